@@ -1,0 +1,24 @@
+"""Where benchmarks find the reference scans, and how they publish a table."""
+
+import os
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+DATA = Path(os.environ.get("CHORDAE_DATA", ROOT.parent / "shared" / "data"))
+FIGURES = ROOT / "docs" / "figures.md"
+
+
+def publish(name: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Print a table and put it between `<!-- name -->` and `<!-- /name -->` in docs/figures.md."""
+    lines = [header, ["---"] * len(header), *rows]
+    table = "\n".join("| " + " | ".join(map(str, line)) + " |" for line in lines)
+    print(table)
+    block = f"<!-- {name} -->\n{table}\n<!-- /{name} -->"
+    page, found = re.subn(
+        rf"<!-- {name} -->.*<!-- /{name} -->", lambda _: block, FIGURES.read_text("utf-8"), flags=re.DOTALL
+    )
+    if not found:
+        raise LookupError(f"{FIGURES} has no place for the table {name}")
+    FIGURES.write_text(page, "utf-8")

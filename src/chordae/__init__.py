@@ -1,0 +1,1 @@
+"""Measure the left heart and its valves from CT and MRI."""

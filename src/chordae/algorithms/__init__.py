@@ -1,0 +1,1 @@
+"""Arrays to arrays, with no knowledge of anatomy."""

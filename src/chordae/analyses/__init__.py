@@ -1,0 +1,51 @@
+"""The list of analyses. Importing it is cheap: an analysis's code loads when it runs.
+
+Each analysis is a package with two modules that the rest of the program uses:
+
+- `settings`, which imports nothing heavy and holds `Settings`, a frozen dataclass of `setting(...)` fields;
+- `pipeline`, which holds `segment(scan, request) -> Anatomy` and `measure(scan, anatomy, request) -> AnalysisResult`.
+
+`segment` honours `request.labels` and `request.points`. `measure` returns the anatomy's findings with its own; the
+caller adds the reader's findings, the settings and the timing.
+"""
+
+from dataclasses import dataclass
+from importlib import import_module
+from types import ModuleType
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Analysis:
+    name: str
+    summary: str
+    series_kind: str
+    """The kind of series that it measures, as `chordae inspect` names it."""
+    methods: tuple[str, ...]
+    """The first is the default."""
+    takes_labels: bool = False
+    point_names: tuple[str, ...] = ()
+    """The points that `--points` may give."""
+
+    @property
+    def settings(self) -> type[Any]:
+        return import_module(f"{__name__}.{self.name}.settings").Settings
+
+    @property
+    def pipeline(self) -> ModuleType:
+        return import_module(f"{__name__}.{self.name}.pipeline")
+
+
+ANALYSES = {
+    analysis.name: analysis
+    for analysis in (
+        Analysis(
+            "ct",
+            "Contrast CT, one phase or many: chambers, mitral and aortic annuli, function.",
+            "gated CT",
+            ("graph-cut",),
+            takes_labels=True,
+            point_names=("left_hinge", "right_hinge", "non_hinge", "left_trigone", "right_trigone", "apex"),
+        ),
+    )
+}

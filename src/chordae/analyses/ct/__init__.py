@@ -1,0 +1,1 @@
+"""Contrast CT: chambers, both annuli and function."""

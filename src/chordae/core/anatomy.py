@@ -1,0 +1,28 @@
+"""What `segment` finds and `measure` turns into numbers."""
+
+from dataclasses import dataclass, field
+
+from chordae.core.arrays import Integers, Points
+from chordae.core.findings import Finding
+from chordae.core.grid import Grid
+
+
+@dataclass(frozen=True, eq=False)
+class Mesh:
+    """Triangles that face outward, with a heart label for each where the surface spans several parts."""
+
+    vertices: Points
+    faces: Integers
+    face_labels: Integers | None = None
+
+
+@dataclass(eq=False)
+class Anatomy:
+    grid: Grid
+    labels: Integers
+    """(frames, slices, rows, columns) uint8 on `grid`."""
+    points: dict[str, Points] = field(default_factory=dict)
+    """(frames, points, 3) for each name."""
+    meshes: dict[str, list[Mesh]] = field(default_factory=dict)
+    """One mesh per frame for each name."""
+    findings: list[Finding] = field(default_factory=list)

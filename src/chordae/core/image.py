@@ -1,0 +1,52 @@
+"""A scan with time as a real axis, whose frames are read on demand."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Literal
+
+from chordae.core.arrays import Array, Floats
+from chordae.core.findings import Finding
+from chordae.core.grid import Grid
+
+Coverage = Literal["single", "extremes", "whole", "partial"]
+"""What the frames span: one phase, end-diastole and end-systole alone, the whole beat, or part of it."""
+
+
+@dataclass(frozen=True, eq=False)
+class Timing:
+    coverage: Coverage
+    phases: Floats | None = None
+    """Each frame's fraction of the beat since the R wave, where the scan says so."""
+    times_ms: Floats | None = None
+    """Each frame's time, where the scan gives real times. Rates need them."""
+    beat_ms: float | None = None
+
+    @classmethod
+    def assumed(cls, frame_count: int) -> "Timing":
+        """What frames without phase information are taken for."""
+        return cls("single" if frame_count == 1 else "extremes" if frame_count == 2 else "whole")
+
+    @property
+    def shows_function(self) -> bool:
+        """Whether both end-diastole and end-systole are among the frames."""
+        return self.coverage in ("extremes", "whole")
+
+
+@dataclass(frozen=True, eq=False)
+class Image:
+    """Frames on one grid. `read(n)` gives frame n in physical units (HU for CT) and keeps no copy of it."""
+
+    grid: Grid
+    frame_count: int
+    read: Callable[[int], Array]
+    timing: Timing
+    modality: str | None = None
+    """DICOM's code, such as `CT` or `MR`; None where the format does not say."""
+    orientation_known: bool = True
+    findings: tuple[Finding, ...] = field(default=())
+    """What the reader had to repair or assume."""
+
+    @classmethod
+    def from_array(cls, frames: Array, grid: Grid, timing: Timing | None = None) -> "Image":
+        """Wrap a (frames, slices, rows, columns) array."""
+        return cls(grid, len(frames), frames.__getitem__, timing or Timing.assumed(len(frames)))

@@ -1,0 +1,20 @@
+"""What a user asks of one analysis, with files already read."""
+
+from dataclasses import dataclass, field
+from typing import Generic, TypeVar
+
+from chordae.core.arrays import Vector
+from chordae.core.image import Image
+
+Settings = TypeVar("Settings")
+
+
+@dataclass(frozen=True, eq=False)
+class Request(Generic[Settings]):
+    method: str
+    settings: Settings
+    labels: Image | None = None
+    """A label map to measure instead of segmenting, already renumbered."""
+    points: dict[str, dict[int | None, Vector]] = field(default_factory=dict)
+    """Given points by name and frame; the frame is None where the file names none."""
+    body_surface_m2: float | None = None

@@ -1,0 +1,60 @@
+"""What an analysis gives."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from chordae.core.anatomy import Anatomy
+from chordae.core.arrays import Floats, Points
+from chordae.core.findings import Finding
+from chordae.core.image import Timing
+from chordae.core.views import Bullseye, Cut
+
+
+@dataclass(frozen=True)
+class Measurement:
+    value: float
+    unit: str
+    frame: int | None = None
+    """The frame that the value was taken from, if it comes from one."""
+
+
+@dataclass(frozen=True, eq=False)
+class Curve:
+    """One value per frame."""
+
+    unit: str
+    values: Floats
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How the report and the closing table present an analysis."""
+
+    title: str
+    names: dict[str, str]
+    """Plain words for each measurement and curve, in the order of showing."""
+    headline: tuple[str, ...] = ()
+    """The measurements that are shown first and large, where present."""
+    plots: tuple[tuple[str, ...], ...] = ()
+    """Groups of curves that share a unit and a plot, where present."""
+    notes: tuple[str, ...] = ()
+    """Definitions and terms of use that a reader of the numbers needs."""
+
+
+@dataclass(eq=False)
+class AnalysisResult:
+    """One entry under `analyses` in results.json, with what the other files and the report are made from."""
+
+    method: str
+    layout: Layout
+    settings: dict[str, Any] = field(default_factory=dict)
+    measurements: dict[str, Measurement] = field(default_factory=dict)
+    curves: dict[str, Curve] = field(default_factory=dict)
+    points: dict[str, Points] = field(default_factory=dict)
+    findings: list[Finding] = field(default_factory=list)
+    timing: Timing | None = None
+    anatomy: Anatomy | None = None
+    cuts: list[Cut] = field(default_factory=list)
+    bullseyes: list[Bullseye] = field(default_factory=list)
+    truth: dict[str, float] = field(default_factory=dict)
+    """Known values to show beside the measurements of a simulated study."""

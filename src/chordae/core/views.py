@@ -1,0 +1,38 @@
+"""Pictures that an analysis prepares for the report, as plain arrays."""
+
+from dataclasses import dataclass, field
+
+from chordae.core.arrays import Array, Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Overlay:
+    """Something drawn over a cut: for each frame, a list of (n, 2) paths in pixels (column, row).
+
+    Pixel centres lie at whole numbers, and a closed path repeats its first point. With `dots`, points are not joined.
+    Overlays of one name share a colour and an entry in the legend.
+    """
+
+    name: str
+    paths: list[list[Floats]]
+    dots: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Cut:
+    """A plane through the scan that plays with the report's phase slider."""
+
+    title: str
+    frames: Array
+    """(frames, rows, columns) uint8, already windowed, with square pixels."""
+    pixel_mm: float
+    overlays: list[Overlay] = field(default_factory=list)
+
+
+@dataclass(frozen=True, eq=False)
+class Bullseye:
+    """A value for each of the 16 or 17 AHA segments, in their order; NaN where there is none."""
+
+    title: str
+    unit: str
+    values: Floats

@@ -1,0 +1,1 @@
+"""Scans and points in; results out."""

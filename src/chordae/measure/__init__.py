@@ -1,0 +1,1 @@
+"""Anatomy to numbers, defined once for all modalities."""

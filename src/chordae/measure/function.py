@@ -1,0 +1,45 @@
+"""Pump function from a chamber's volume in each frame."""
+
+import numpy as np
+
+from chordae.core.arrays import Floats
+from chordae.core.findings import Finding
+from chordae.core.image import Timing
+from chordae.core.result import Measurement
+
+
+def pump_function(chamber: str, volumes_ml: Floats, frames: tuple[int, int] | None = None) -> dict[str, Measurement]:
+    """EDV, ESV, stroke volume and ejection fraction at the given (diastolic, systolic) frames, else at the extremes."""
+    diastole, systole = frames or (int(np.argmax(volumes_ml)), int(np.argmin(volumes_ml)))
+    full, empty = float(volumes_ml[diastole]), float(volumes_ml[systole])
+    return {
+        f"{chamber}_edv": Measurement(full, "mL", diastole),
+        f"{chamber}_esv": Measurement(empty, "mL", systole),
+        f"{chamber}_sv": Measurement(full - empty, "mL"),
+        f"{chamber}_ef": Measurement(100 * (1 - empty / full), "%"),
+    }
+
+
+def indexed(
+    measurements: dict[str, Measurement], names: tuple[str, ...], body_surface_m2: float | None
+) -> dict[str, Measurement]:
+    """Those of `names` that were measured, per m² of body surface, as `<name>_index`."""
+    if body_surface_m2 is None:
+        return {}
+    return {
+        f"{name}_index": Measurement(found.value / body_surface_m2, f"{found.unit}/m²", found.frame)
+        for name, found in measurements.items()
+        if name in names
+    }
+
+
+def why_no_function(timing: Timing) -> Finding:
+    """The finding for a scan that does not show both end-diastole and end-systole."""
+    if timing.coverage == "single":
+        return Finding("info", "single-phase", "The scan has one phase, so it gives sizes but no function.")
+    return Finding(
+        "warning",
+        "partial-beat",
+        "The phases cover only part of the beat, so they give sizes but no function: "
+        "end-diastole or end-systole may be missing.",
+    )
