@@ -1,1 +1,22 @@
-"""Scans and points in; results out."""
+"""Scans and points in; results, labels and meshes out."""
+
+from os import PathLike
+from pathlib import Path
+
+from chordae.core.errors import Refusal
+from chordae.core.study import Study
+from chordae.io.dicom import read_dicom
+from chordae.io.volume import is_volume, read_volume, study_of
+
+
+def read_study(path: str | PathLike[str]) -> Study:
+    """List the series of a DICOM folder, zip or file, or of a NIfTI or NRRD file. Frames are read on demand."""
+    path = Path(path)
+    try:
+        if path.is_file() and is_volume(path.name):
+            return study_of(read_volume(path))
+        if path.is_file() or path.is_dir():
+            return read_dicom(path)
+    except OSError as error:
+        raise Refusal(f"{error.filename or path} cannot be opened: {error.strerror}. Check its permissions.") from error
+    raise Refusal(f"{path} is not a file or folder. Check the path.")

@@ -1,0 +1,67 @@
+"""Who a study is of: used to keep patients apart and their identity out of results."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+from chordae.core.errors import Refusal
+from chordae.core.study import Identifiers
+from chordae.io.dicom import tags as t
+from chordae.io.dicom.header import Header
+from chordae.io.dicom.stacks import grouped
+
+_IDENTITY = (t.PATIENT_ID, t.PATIENT_NAME, t.BIRTH_DATE, t.CHARACTER_SET)
+MIN_IDENTIFIER_LENGTH = 2
+MAX_LISTED = 12
+
+
+def _name_parts(tags: t.Tags) -> list[str]:
+    return re.findall(r"[^\s^=,]+", t.text(tags, t.PATIENT_NAME).casefold())
+
+
+def _patient(tags: t.Tags) -> tuple[str, ...]:
+    return t.text(tags, t.PATIENT_ID), " ".join(_name_parts(tags)), t.code(tags, t.BIRTH_DATE).strip("0")
+
+
+def check_one_visit(name: str, headers: Sequence[Header]) -> None:
+    """Refuse images of several patients or visits. A value that was left empty contradicts nothing."""
+    sizes = Counter(header.tags.get(t.STUDY_UID) for header in headers)
+    # An anonymiser that gives each file its own study UID leaves only the date to tell visits apart.
+    scrambled = sum(size == 1 for size in sizes.values()) > max(2, len(headers) / 2)
+
+    def raw(header: Header) -> tuple[bytes | None, ...]:
+        return (*map(header.tags.get, (*_IDENTITY, t.STUDY_DATE)), None if scrambled else header.tags.get(t.STUDY_UID))
+
+    def visit(tags: t.Tags) -> tuple[str, ...]:
+        return (*_patient(tags), t.code(tags, t.STUDY_DATE), "" if scrambled else t.code(tags, t.STUDY_UID))
+
+    visits = grouped(grouped(headers, raw), lambda files: visit(files[0].tags))
+    keys = [visit(groups[0][0].tags) for groups in visits]
+    differs = [len(set(values) - {""}) > 1 for values in zip(*keys, strict=True)]
+    if not any(differs):
+        return
+    patients = list(dict.fromkeys(key[:3] for key in keys))
+    lines = [
+        f"  patient {patients.index(key[:3]) + 1}, study date {key[3] or 'not given'}: "
+        f"{sum(map(len, groups))} files, such as {groups[0][0].source.name}"
+        for key, groups in list(zip(keys, visits, strict=True))[:MAX_LISTED]
+    ]
+    what = f"{len(patients)} patients" if any(differs[:3]) else f"{len(visits)} visits of one patient"
+    raise Refusal("\n".join([f"{name} holds images of {what}. Put each visit in a folder of its own.", *lines]))
+
+
+def identifiers_of(headers: Sequence[Header]) -> Identifiers:
+    words = set()
+    for first, *_ in grouped(headers, lambda header: tuple(map(header.tags.get, _IDENTITY))):
+        words |= {*_name_parts(first.tags), t.text(first.tags, t.PATIENT_ID), t.code(first.tags, t.BIRTH_DATE)}
+    return Identifiers(frozenset(word for word in words if len(word) >= MIN_IDENTIFIER_LENGTH))
+
+
+def body_size(headers: Sequence[Header]) -> tuple[float | None, float | None]:
+    """Height in cm and weight in kg, where given."""
+    height, weight = (
+        next(filter(None, (t.number(header.tags, tag) for header in headers)), None)
+        for tag in (t.PATIENT_SIZE, t.PATIENT_WEIGHT)
+    )
+    # The attribute is in metres, but is often typed in centimetres; nobody is between 3 cm and 3 m in both.
+    return height * 100 if height and height < 3 else height, weight

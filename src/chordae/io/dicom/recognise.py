@@ -1,0 +1,145 @@
+"""What each stack is taken for, from geometry, timing and sequence tags. Descriptions are a last hint."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from chordae.core.errors import Refusal
+from chordae.core.study import Recognition
+from chordae.io.dicom import tags as t
+from chordae.io.dicom.clocks import stated_beat_ms
+from chordae.io.dicom.frames import Frame
+from chordae.io.dicom.protocol import inversion_ms
+from chordae.io.dicom.stacks import Stack
+from chordae.io.dicom.views import recognise_cines
+
+MIN_CT_LENGTH_MM = 40
+MIN_CT_SLICES = 8
+CONTRAST_HU = (200, 900)
+MIN_CONTRAST_AREA_MM2 = 900
+MAX_LATE_INVERSION_MS = 430
+"""Early enhancement is read at 440 ms or more, so that muscle is grey and thrombus black."""
+MIN_LATE_DELAY_S = 300
+MIN_PERFUSION_BEATS = 20
+GATING_WORDS = re.compile(r"CARDIAC|GAT(ED|ING)|ECG|PROSPECTIVE|RETROSPECTIVE|SEGMENT|BPM")
+
+
+def recognise(stacks: Sequence[Stack]) -> dict[Stack, Recognition]:
+    several_ct = sum(stack.protocol.modality == "CT" and len(stack.slices) >= MIN_CT_SLICES for stack in stacks) > 1
+    found = {stack: _alone(stack, several_ct) for stack in stacks}
+    cines = recognise_cines([stack for stack in stacks if found[stack] is None])
+    return {stack: found[stack] or cines[stack] for stack in stacks}
+
+
+def why_unplaced(tags: t.Tags) -> str:
+    """Why files that give no frames are of no use."""
+    maker = t.text(tags, t.MANUFACTURER).upper()
+    if t.code(tags, t.MODALITY) == "US":
+        closed = "It holds 2D pictures, or 3D echo in {}'s own closed format. For a volume, {}."
+        if "PHILIPS" in maker or maker.startswith("PMS"):
+            return closed.format("Philips", "open it in QLAB and export it as Cartesian DICOM")
+        if maker.startswith(("GE", "KRETZ")):
+            return closed.format("GE", "export it from EchoPAC as volume DICOM and convert that to NRRD or NIfTI")
+        return "It is echo without a 3D grid. Export the volume as Enhanced US Volume, NRRD or NIfTI."
+    if t.ROWS not in tags:
+        return "It holds no images: a report, a document or the like."
+    return "Its pictures are in colour or have no place in the patient: screenshots or the like."
+
+
+def _alone(stack: Stack, several_ct: bool) -> Recognition | None:
+    """None for a cine, whose view depends on the other cines."""
+    protocol = stack.protocol
+    if protocol.special:
+        return Recognition("other", f"Its tags mark it as {protocol.special}.")
+    if protocol.modality == "CT":
+        return _ct(stack, several_ct)
+    if protocol.modality == "MR":
+        return _mr(stack)
+    if protocol.modality == "US" and len(stack.slices) > 1:
+        if protocol.component not in ("magnitude", "TISSUE_INTENSITY"):
+            return Recognition("other", "It is an echo volume of flow or another quantity, not of tissue.")
+        return Recognition("3D echo", f"It is a Cartesian echo volume in {stack.frame_count} frames.")
+    return Recognition("other", f"It is no volume of CT, MRI or echo (its modality is {protocol.modality or 'unset'}).")
+
+
+def _ct(stack: Stack, several: bool) -> Recognition:
+    slices, frames, clock = len(stack.slices), stack.frame_count, stack.clock
+    if slices < MIN_CT_SLICES or slices * stack.step < MIN_CT_LENGTH_MM:
+        return Recognition("other", f"It is CT of only {slices} slice(s), too short to hold a heart.")
+    # Pixels are read only where there is a choice to make, as between a calcium score and an angiogram.
+    enhanced = not several or _shows_contrast(stack)
+    original = not t.code(stack.first.tags, t.IMAGE_TYPE).startswith("DERIVED")
+    merit = (enhanced, not stack.protocol.stress, frames, original, -round(stack.step, 2))
+    size = f"It has {slices} slices {stack.step:.3g} mm apart{'' if enhanced else ', without contrast'}"
+    if frames > 1:
+        order = f"told apart by {clock.name}" if clock else "that nothing puts in order"
+        return Recognition("gated CT", f"{size}, in {frames} phases {order}.", merit=merit)
+    tags = stack.first.tags
+    words = f"{t.code(tags, t.SCAN_OPTIONS)} {t.code(tags, t.IMAGE_TYPE)} {t.code(tags, t.CARDIAC_SYNCHRONIZATION)}"
+    if (clock and clock.unit in ("%", "ms")) or stated_beat_ms(stack.first) or GATING_WORDS.search(words):
+        return Recognition("gated CT", f"{size}, in one ECG-gated phase.", merit=merit)
+    reason = f"{size}, with no sign of ECG gating. It is measured as CT if the study has nothing better."
+    return Recognition("other", reason, stands_in_for="gated CT", merit=merit)
+
+
+def _shows_contrast(stack: Stack) -> bool:
+    """Whether some slice has more solid bright area than spine and ribs give."""
+    try:
+        return any(_bright_area(stack.slices[len(stack.slices) * n // 6].frames[0]) for n in range(1, 6))
+    except Refusal:  # A damaged series stays in the running, so that choosing it names the file.
+        return True
+
+
+def _bright_area(frame: Frame) -> bool:
+    image = frame.read()
+    size = max(1, min(round(4 / frame.spacing[0]), *image.shape))
+    rows, columns = (length // size for length in image.shape)
+    blocks = image[: rows * size, : columns * size].reshape(rows, size, columns, size).mean(axis=(1, 3))
+    bright = (blocks > CONTRAST_HU[0]) & (blocks < CONTRAST_HU[1])
+    # Bone is thin, so only blocks with bright blocks all round them count.
+    solid = bright[1:-1, 1:-1] & bright[:-2, 1:-1] & bright[2:, 1:-1] & bright[1:-1, :-2] & bright[1:-1, 2:]
+    return bool(solid.sum() * size**2 * np.prod(frame.spacing) >= MIN_CONTRAST_AREA_MM2)
+
+
+def _mr(stack: Stack) -> Recognition | None:
+    protocol, frames = stack.protocol, stack.slices[0].frames
+    words = re.split(r"[^a-z0-9*]+", protocol.description.lower())
+    if protocol.spin_echo:
+        return Recognition("other", "It is a spin-echo scan, such as dark-blood or oedema imaging.")
+    if stack.frame_count == 1:
+        return _enhancement(stack, words)
+    times = [time for frame in frames if (time := frame.acquired) is not None]
+    one_per_beat = len(times) >= MIN_PERFUSION_BEATS and np.median(np.diff(sorted(times))) > 0.3
+    if one_per_beat and not (stack.clock and stack.clock.unit in ("%", "ms")):
+        return Recognition("other", "It has one image per heartbeat, as first-pass perfusion has.")
+    if protocol.inversion:
+        return Recognition("other", "It has several inversion images per slice: an inversion-time scout or mapping.")
+    if protocol.component != "magnitude":
+        return Recognition("other", "It holds phase images, as a flow measurement does.")
+    if hint := {"flow", "qflow", "venc", "tag", "tagging", "tagged", "perf", "perfusion"}.intersection(words):
+        return Recognition("other", f'It moves like a cine, but its description says "{min(hint)}".')
+    return None
+
+
+def _enhancement(stack: Stack, words: list[str]) -> Recognition:
+    protocol, tags = stack.protocol, stack.first.tags
+    inversion = float(np.median([inversion_ms(frame.tags) for frame in stack.frames]))
+    if {"map", "t1map", "t2map", "molli", "shmolli", "ecv", "scout", "looklocker"}.intersection(words):
+        return Recognition("other", "Its description marks it as a scout or a parameter map.")
+    if not protocol.inversion and not {"lge", "mde", "psir"}.intersection(words):
+        return Recognition("other", "It is a still MRI without an inversion pulse.")
+    injected, acquired = t.seconds(None, tags.get(t.CONTRAST_START_TIME)), stack.first.acquired
+    delay = (acquired - injected) % 86400 if injected and acquired is not None else None
+    if delay is not None and delay < MIN_LATE_DELAY_S:
+        return Recognition("other", f"It is early enhancement, {delay / 60:.0f} min after the injection.")
+    if delay is None and inversion > MAX_LATE_INVERSION_MS:
+        return Recognition("other", f"Its inversion time of {inversion:.0f} ms is that of early enhancement.")
+    if {"early", "ege"}.intersection(words):
+        return Recognition("other", "Its description marks it as early enhancement.")
+    # Some scanners mark the phase-sensitive series only by name, and then call its partner MAG.
+    named = "psir" in words[-1:] and "mag" not in words and not t.code(tags, t.IMAGE_TYPE).count("\\M")
+    view = "phase-sensitive" if named else protocol.component
+    evidence = f"an inversion time of {inversion:.0f} ms" if inversion else "the marks of inversion recovery"
+    reason = f"It has one {view} image at each of {len(stack.slices)} slice(s), with {evidence}."
+    return Recognition("late enhancement", reason, view, merit=(len(stack.slices), view == "phase-sensitive"))

@@ -1,0 +1,103 @@
+"""Reads NRRD, with the voxels in the file or beside it."""
+
+import io
+import warnings
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+import numpy as np
+from isal import igzip
+
+from chordae.core.arrays import Floats
+from chordae.core.errors import Refusal
+from chordae.core.image import Image
+from chordae.io import limits
+from chordae.io.beat import timing_of_axis
+from chordae.io.placement import place
+from chordae.io.sources import READ_ERRORS, damaged
+from chordae.io.voxels import Block, FrameReader
+
+Header = dict[str, Any]
+
+TO_LPS = {
+    **dict.fromkeys(("lps", "left-posterior-superior"), (1, 1, 1)),
+    **dict.fromkeys(("ras", "right-anterior-superior"), (-1, -1, 1)),
+    **dict.fromkeys(("las", "left-anterior-superior"), (1, -1, 1)),
+}
+MM_PER_UNIT = {"m": 1000.0, "cm": 10.0, "um": 0.001}
+UNPACK = {"raw": None, "gz": igzip.open, "gzip": igzip.open}
+
+
+def read_nrrd(path: Path) -> Image:
+    import nrrd
+
+    try:
+        with path.open("rb") as stream:
+            start = io.BytesIO(stream.read(limits.MAX_TABLE_BYTES))
+        with warnings.catch_warnings(action="ignore"):
+            header = nrrd.read_header(start)
+        return _image(path, header, start.tell(), nrrd.reader._determine_datatype(header))
+    except KeyError as error:
+        raise damaged(str(path), f"its NRRD header lacks {error}") from error
+    except (*READ_ERRORS, nrrd.NRRDError, ValueError, IndexError, StopIteration) as error:
+        raise damaged(str(path), f"its NRRD header is not valid ({error})") from error
+
+
+def _image(path: Path, header: Header, header_bytes: int, dtype: np.dtype[Any]) -> Image:
+    sizes = [int(size) for size in header["sizes"]]
+    time_axis = _time_axis(header) if len(sizes) == 4 else None
+    if len(sizes) not in (3, 4) or min(sizes) < 1 or time_axis not in (None, 0, 3):
+        raise Refusal(f"{path} has the shape {tuple(sizes)}. Give a 3D volume, or a 4D one with time first or last.")
+    if time_axis is not None and "Segment0_Layer" in header:
+        raise Refusal(f"{path} holds overlapping segments. In 3D Slicer, export them to one label map.")
+    axes = [axis for axis in range(len(sizes)) if axis != time_axis][::-1]
+    frames, shape = 1 if time_axis is None else sizes[time_axis], (sizes[axes[0]], sizes[axes[1]], sizes[axes[2]])
+
+    encoding, skip = header["encoding"].lower(), header.get("byte skip", header.get("byteskip", 0))
+    if encoding not in UNPACK or skip < 0 or header.get("line skip", header.get("lineskip")):
+        raise Refusal(f"{path} stores its voxels in an unusual way. Save it again with raw or gzip encoding.")
+    data = path
+    if beside := header.get("data file", header.get("datafile")):
+        data, header_bytes = path.parent / beside, 0
+        if data.parent != path.parent or not data.is_file():
+            raise Refusal(f"{path} needs its data file {beside}. Put that in the same folder, or save one .nrrd file.")
+    read = FrameReader(Block(data, frames, shape, dtype, header_bytes, skip, UNPACK[encoding], time_axis == 0))
+    grid, doubts = place(str(path), shape, *_geometry(header, axes))
+    timing, notes = timing_of_axis(*_frame_times(header, time_axis, frames))
+    return Image(grid, frames, read, timing, orientation_known=not doubts, findings=(*doubts, *notes))
+
+
+def _time_axis(header: Header) -> int:
+    kinds = header.get("kinds", ["domain"] * 4)
+    if any("color" in kind for kind in kinds):
+        raise ValueError("it holds colours, not a scan's grey values")
+    directions = header.get("space directions", np.zeros((4, 3)))
+    apart = (axis for axis in range(4) if kinds[axis] not in ("domain", "space") or np.isnan(directions[axis]).any())
+    return next(apart, 3)
+
+
+def _geometry(header: Header, axes: list[int]) -> tuple[Floats, Floats, str | None]:
+    if "space directions" not in header:
+        return np.zeros(3), np.eye(3)[::-1] * header["spacings"][axes, None], "The file gives no position or direction"
+    # ITK names no space for a 4D image, and means LPS.
+    space = header.get("space", "lps").lower().removesuffix("-time").removesuffix("t")
+    scale = np.array(TO_LPS.get(space, (1, 1, 1))) * MM_PER_UNIT.get(header.get("space units", [""])[0], 1.0)
+    origin, steps = header.get("space origin", np.zeros(3))[:3], header["space directions"][axes, :3]
+    return origin * scale, steps * scale, None if space in TO_LPS else "The file's space is not anatomical"
+
+
+def _frame_times(header: Header, axis: int | None, frames: int) -> tuple[Floats, str]:
+    """Where each frame lies on its axis, and the unit if one is stated."""
+    if axis is None:
+        return np.zeros(1), ""
+    unit = unquote(header.get(f"axis {axis} index units", header.get("units", [""] * 4)[axis])).strip()
+    if listed := [unquote(word) for word in header.get(f"axis {axis} index values", "").split()]:
+        try:
+            values = np.array([float(word.rstrip("%")) for word in listed])
+        except ValueError:  # An index may be text.
+            return np.zeros(frames), ""
+        return (values, "%" if listed[0].endswith("%") else unit) if len(values) == frames else (np.zeros(frames), "")
+    directions = header.get("space directions", np.zeros((4, 3)))
+    step = directions[axis, 3] if directions.shape[1] == 4 else header.get("spacings", np.zeros(4))[axis]
+    return np.arange(frames) * step, unit

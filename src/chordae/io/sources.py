@@ -1,0 +1,109 @@
+"""The files of a folder or a zip, behind one interface. Zip entries are read in place and never extracted."""
+
+import os
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any
+
+from isal.isal_zlib import error as InflateError
+
+from chordae.core.errors import Refusal
+from chordae.io import limits
+
+# zipfile raises RuntimeError for a password, and its subclass NotImplementedError for an unknown compression.
+READ_ERRORS = (OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error, InflateError)
+
+
+def damaged(name: str, cause: object) -> Refusal:
+    cause = getattr(cause, "strerror", None) or cause
+    return Refusal(f"{name} cannot be read: {str(cause).rstrip('.')}. Copy or export it again.")
+
+
+@dataclass(frozen=True, slots=True)
+class Source:
+    name: str
+    """Relative to the study, so that messages do not repeat the folders above it."""
+    size: int
+    location: str | zipfile.ZipInfo
+    archive: zipfile.ZipFile | None = None
+
+    @contextmanager
+    def open(self) -> Iterator[Any]:
+        """A binary stream, whose failures become refusals that name the file."""
+        try:
+            with self._stream() as stream:
+                yield stream
+        except READ_ERRORS as error:
+            raise damaged(self.name, error) from error
+
+    def _stream(self) -> IO[bytes]:
+        if self.archive:
+            return self.archive.open(self.location)
+        return open(str(self.location), "rb", buffering=0)  # noqa: PTH123 (a Path per file costs as much as its header)
+
+
+def list_sources(path: Path) -> list[Source]:
+    """Every file of a folder or zip at any depth, or the one file given, in order of name."""
+    if path.is_dir():
+        found = _walk(path)
+    elif _is_zip(path):
+        found = _entries(path)
+    else:
+        return [Source(path.name, path.stat().st_size, str(path))]
+    sources = []
+    for source in found:
+        sources.append(source)
+        limits.check_limit(str(path), len(sources), limits.MAX_FILES, "files")
+    return sorted(sources, key=lambda source: source.name)
+
+
+def _is_zip(path: Path) -> bool:
+    with path.open("rb") as stream:
+        return stream.read(4) == b"PK\x03\x04" or path.suffix.lower() == ".zip"
+
+
+def _is_litter(name: str) -> bool:
+    """What macOS and Windows add to a folder. Resource forks copy the names of the scans beside them."""
+    return name.startswith("._") or name in ("__MACOSX", ".DS_Store", "System Volume Information", "lost+found")
+
+
+def _walk(root: Path) -> Iterator[Source]:
+    pending, seen = [(str(root), "")], set()
+    while pending:
+        folder, prefix = pending.pop()
+        # Links are followed, as studies are often gathered with them, so loops must be caught.
+        if (real := os.path.realpath(folder)) in seen:
+            continue
+        seen.add(real)
+        with os.scandir(folder) as entries:
+            for entry in entries:
+                if _is_litter(entry.name):
+                    continue
+                if entry.is_dir():
+                    pending.append((entry.path, f"{prefix}{entry.name}/"))
+                elif entry.is_file():
+                    yield Source(prefix + entry.name, entry.stat().st_size, entry.path)
+                elif entry.is_symlink() and not Path(entry.path).exists():
+                    yield Source(prefix + entry.name, 0, entry.path)
+
+
+def _entries(path: Path) -> Iterator[Source]:
+    try:
+        archive = zipfile.ZipFile(path)
+    except (*READ_ERRORS, ValueError) as error:
+        raise damaged(str(path), "it is not a whole zip file") from error
+    entries = archive.infolist()
+    unpacked = sum(entry.file_size for entry in entries)
+    limits.check_limit(str(path), unpacked, limits.MAX_UNPACKED_BYTES, "bytes when unpacked")
+    for entry in entries:
+        if entry.flag_bits & 1:
+            raise Refusal(f"{path} is protected by a password. Unpack it and give the folder.")
+        if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+            # The other methods are unsupported, or unpack a block of any size at once.
+            raise Refusal(f"{path} uses an unusual compression method. Unpack it and give the folder.")
+        if not entry.is_dir() and not any(map(_is_litter, entry.filename.split("/"))):
+            yield Source(entry.filename, entry.file_size, entry, archive)
