@@ -1,0 +1,109 @@
+"""Paints a chest with its heart at the R wave, from the outside in. Leaflets are added frame by frame."""
+
+import numpy as np
+
+from chordae.core.arrays import Floats, Points
+from chordae.core.labels import Label
+from chordae.simulate.canvas import FAT_HU, LUNG_HU, PLAIN_BLOOD_HU, TISSUE_HU, Canvas
+from chordae.simulate.chambers import Heart
+from chordae.simulate.shapes import Pose, Tube, ellipsoid, merge, ramp, unit
+from chordae.simulate.vessels import Vessels
+
+CORTEX_HU, MARROW_HU, LIVER_HU = 750.0, 230.0, 70.0
+VERTEBRA_MM = 24.0
+BREASTBONE_Y = -108.0
+
+
+def paint_patient(canvas: Canvas, chest: Pose, heart: Heart, vessels: Vessels, random: np.random.Generator) -> None:
+    variation = heart.variation
+    left, right = (variation.blood_hu, variation.right_heart_hu) if variation.contrast else (PLAIN_BLOOD_HU,) * 2
+    own = heart.in_chest.within(chest)
+    _paint_chest(canvas, chest, heart, vessels, random)
+    _paint_lung_vessels(canvas, chest, vessels, (left + right) / 2, random)
+    _paint_right_heart(canvas, chest, own, heart, vessels, right)
+    _paint_left_heart(canvas, chest, own, heart, vessels, left)
+
+
+def _paint_chest(canvas: Canvas, chest: Pose, heart: Heart, vessels: Vessels, random: np.random.Generator) -> None:
+    spine_x, spine_y = vessels.spine.knots[0, :2].tolist()
+    middle = np.array([spine_x, (BREASTBONE_Y + spine_y + 30) / 2, 0])
+    cage = np.array([138, middle[1] - BREASTBONE_Y, 900])
+    inside_ribs, liver = ellipsoid(middle, cage), ellipsoid(middle + np.array([-45, 0, -125]), np.array([115, 95, 80]))
+    mediastinum = ellipsoid(np.array([spine_x, spine_y - 48, 50]), np.array([36, 80, 300]))
+    fat = random.uniform(1, 7)
+
+    def lungs(points: Points) -> Floats:
+        own = heart.in_chest.local(points)
+        organs = np.minimum(heart.envelope(own) - fat, heart.ventricle(own) - heart.variation.wall_mm - fat)
+        diaphragm = np.minimum(liver(points) - 2, points[:, 2] + 88)
+        return np.maximum(inside_ribs(points), -merge(merge(organs, mediastinum(points), 8), diaphragm, 8))
+
+    def bone(points: Points) -> Floats:
+        vertebra = CORTEX_HU + (MARROW_HU - CORTEX_HU) * ramp(vessels.spine(points), -1, -2.5)
+        return vertebra + (80 - vertebra) * ramp(np.abs(points[:, 2] % VERTEBRA_MM - VERTEBRA_MM / 2), 3, 2)
+
+    canvas.paint(chest, ellipsoid(middle, cage + 30), FAT_HU)
+    canvas.paint(chest, lambda points: np.abs(inside_ribs(points) - 9) - 9, TISSUE_HU)
+    canvas.paint(chest, lungs, LUNG_HU)
+    canvas.paint(chest, lambda points: np.maximum(liver(points), inside_ribs(points)), LIVER_HU)
+    canvas.paint(chest, vessels.spine, bone)
+    bones = [Tube([[spine_x + x, BREASTBONE_Y - 7, z, 6] for z in (-50, 130)]) for x in (-8, -4, 0, 4, 8)]
+    around = np.linspace(0.2, 2.6, 7)
+    for level in np.arange(-3, 7) * VERTEBRA_MM:
+        for side in (1, -1):
+            path = (
+                middle
+                + np.c_[side * (cage[0] + 6) * np.sin(around), (cage[1] + 6) * np.cos(around), level - 16 * around]
+            )
+            bones.append(Tube(np.c_[path, np.full(len(path), 5)], 2))
+    for growth, hu in ((0, CORTEX_HU), (-1.8, MARROW_HU)):
+        for tube in bones:
+            canvas.paint(chest, tube.grown(growth), hu)
+
+
+def _paint_lung_vessels(canvas: Canvas, chest: Pose, vessels: Vessels, hu: float, random: np.random.Generator) -> None:
+    for artery, side in zip(vessels.pulmonary_arteries[1:], (-1, 1), strict=True):
+        hilum = artery.knots[-1, :3]
+        for _ in range(8):
+            tip = hilum + random.uniform(35, 65) * unit(random.normal([0.7 * side, 0.4, -0.5], [0.3, 0.4, 0.7]))
+            canvas.paint(chest, Tube([[*hilum, 3.2], [*tip, 0.8]]), hu)
+
+
+def _paint_right_heart(canvas: Canvas, chest: Pose, own: Pose, heart: Heart, vessels: Vessels, blood: float) -> None:
+    def cavities(points: Points) -> Floats:
+        return merge(heart.right_ventricle(points), heart.right_atrium(points), 8)
+
+    def chamber(points: Points) -> Floats:
+        return np.where(heart.right_ventricle(points) < heart.right_atrium(points), Label.RV, Label.RA)
+
+    for tube in vessels.pulmonary_arteries + vessels.venae_cavae:
+        canvas.paint(chest, tube.grown(1.5), TISSUE_HU)
+    canvas.paint(own, lambda points: cavities(points) - 3, TISSUE_HU + 15, Label.OTHER_WALL)
+    canvas.paint(own, vessels.coronary_sinus, 0.7 * blood + 0.3 * TISSUE_HU)
+    for tube in vessels.pulmonary_arteries:
+        canvas.paint(chest, tube, blood, Label.PULMONARY_ARTERY)
+    # Contrast arrives from the arm, so it is densest in the upper vein and thin in the lower.
+    for tube, share in zip(vessels.venae_cavae, (1.6, 0.3), strict=True):
+        canvas.paint(chest, tube, PLAIN_BLOOD_HU + share * (blood - PLAIN_BLOOD_HU))
+    canvas.paint(own, cavities, blood, chamber)
+
+
+def _paint_left_heart(canvas: Canvas, chest: Pose, own: Pose, heart: Heart, vessels: Vessels, blood: float) -> None:
+    muscle = TISSUE_HU + 0.13 * (blood - PLAIN_BLOOD_HU)
+    outlets = [(chest, vein) for vein in vessels.pulmonary_veins] + [(own, lobe) for lobe in vessels.appendage]
+    for pose, tube in outlets:
+        canvas.paint(pose, tube.grown(1.3), TISSUE_HU)
+    canvas.paint(own, lambda points: heart.blood(points) - 2.2, TISSUE_HU + 10, Label.OTHER_WALL)
+    for pose, tube in outlets:
+        canvas.paint(pose, tube, blood, Label.BACKGROUND)
+    canvas.paint(own, heart.myocardium, muscle, Label.MYOCARDIUM)
+    aorta = [vessels.ascending_aorta, vessels.descending_aorta]
+    for tube in aorta:
+        canvas.paint(chest, tube.grown(1.8), TISSUE_HU, Label.OTHER_WALL)
+    for tube in vessels.coronaries:
+        canvas.paint(own, tube, blood)
+    canvas.paint(own, heart.blood, blood, heart.chamber)
+    for tube in aorta:
+        canvas.paint(chest, tube, blood, Label.AORTA)
+    for tube in vessels.papillary_muscles + vessels.trabeculae:
+        canvas.paint(own, tube, muscle)
