@@ -47,5 +47,13 @@ ANALYSES = {
             takes_labels=True,
             point_names=("left_hinge", "right_hinge", "non_hinge", "left_trigone", "right_trigone", "apex"),
         ),
+        Analysis(
+            "cine",
+            "Short-axis cine MRI: volumes, ejection fraction, mass.",
+            "short-axis cine",
+            ("network", "clustering"),
+            takes_labels=True,
+            point_names=("lv_seed",),
+        ),
     )
 }

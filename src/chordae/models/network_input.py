@@ -1,7 +1,5 @@
 """What a network is shown. Training and inference both take it from here, so they cannot drift."""
 
-from __future__ import annotations
-
 import numpy as np
 from numpy.typing import NDArray
 

@@ -1,0 +1,1 @@
+"""Short-axis cine MRI: volumes, ejection fraction, mass and wall thickness."""

@@ -1,0 +1,141 @@
+"""Labels from the U-Net: find the heart once, then look only at a window around it."""
+
+from itertools import product
+
+import numpy as np
+from scipy import ndimage
+
+from chordae.algorithms.window import Window
+from chordae.analyses.cine.consistency import flickering_slices, tidy
+from chordae.analyses.cine.settings import Settings
+from chordae.analyses.cine.stack import Stack, no_ventricle
+from chordae.core.anatomy import Anatomy
+from chordae.core.arrays import Floats, Integers
+from chordae.core.findings import Finding
+from chordae.core.labels import Label
+from chordae.core.progress import track
+from chordae.models.network import OWN_MODELS_VARIABLE, SIDE_MULTIPLE, VIEW_COUNT, Network, load_network
+
+SEARCH_DEPTHS = (0.3, 0.5, 0.7)
+SEARCH_STEP_MM = 100.0
+SEARCH_MARGIN_MM = 75.0
+HEART_MARGIN_MM = 8.0
+FEW_FRAMES = 2
+"""With no more frames than this, every slice can afford every view."""
+DOUBTFUL_SHARE = 0.1
+DOUBTFUL_VIEWS = 4
+UNSURE_BLUR = 0.16
+HOPELESS_BLUR = 0.3
+
+
+def segment_by_network(stack: Stack, settings: Settings) -> Anatomy:
+    network = load_network("cine")
+    window = _frame_the_heart(stack, network, _search(stack, network) if stack.seed is None else stack.seed[1:])
+    inputs = np.stack([network.inputs(window.cut(frame), stack.slice_mm) for frame in stack.frames])
+    probabilities = _predict(network, inputs, settings.views)
+    if stack.timing.coverage == "whole":
+        _steady(probabilities)
+    labels = np.zeros(stack.frames.shape, np.uint8)
+    for frame, found in zip(labels, probabilities, strict=True):
+        frame[:, *window.box] = tidy(_most_probable(network, window.paste(found)))
+    return Anatomy(stack.grid, labels, findings=_findings(network, probabilities))
+
+
+def _window(stack: Stack, network: Network, centre: Floats, pixels: int = 0) -> Window:
+    return stack.window(centre, max(pixels, network.patch_pixels), network.pixel_mm)
+
+
+def _search(stack: Stack, network: Network) -> Floats:
+    """The (row, column) with most cavity inside a wall, over tiles of a few slices of the first frame."""
+    first = stack.frames[0]
+    depths = [int(depth * len(first)) for depth in SEARCH_DEPTHS]
+    along = []
+    for pixels, step in zip(first.shape[1:], stack.pixel_mm, strict=True):
+        reach = max(pixels * step / 2 - SEARCH_MARGIN_MM, 0)
+        along.append((pixels - 1) / 2 + np.linspace(-reach, reach, int(np.ceil(2 * reach / SEARCH_STEP_MM)) + 1) / step)
+    best, best_place = -1.0, np.zeros(2)
+    for centre in product(*along):
+        window = _window(stack, network, np.array(centre))
+        found = network.probabilities(network.inputs(window.cut(first), stack.slice_mm)[depths])
+        cavity, wall = (
+            ndimage.uniform_filter(found[:, label].sum(axis=0), round(50 / network.pixel_mm), mode="constant")
+            for label in (Label.LV, Label.MYOCARDIUM)
+        )
+        evidence = cavity * wall
+        if evidence.max() > best:
+            best, best_place = evidence.max(), np.array(np.unravel_index(evidence.argmax(), evidence.shape))
+            best_place = window.to_slice(best_place)
+    return best_place
+
+
+def _frame_the_heart(stack: Stack, network: Network, centre: Floats) -> Window:
+    """A window centred on both ventricles as in training, and widened if they would not fit."""
+    window = _window(stack, network, centre)
+    for _ in range(3):
+        found = network.probabilities(network.inputs(window.cut(stack.frames[0]), stack.slice_mm))
+        heart = np.argwhere(tidy(_most_probable(network, found)).any(axis=0))
+        if not len(heart):
+            raise no_ventricle()
+        low, high = heart.min(axis=0), heart.max(axis=0)
+        needed = (high - low).max() + 2 * HEART_MARGIN_MM / network.pixel_mm
+        was_cut_off = low.min() == 0 or high.max() == window.pixels - 1
+        pixels = int(np.ceil(needed / SIDE_MULTIPLE)) * SIDE_MULTIPLE
+        window = _window(stack, network, window.to_slice((low + high) / 2), pixels)
+        if not was_cut_off:
+            break
+    return window
+
+
+def _predict(network: Network, inputs: Floats, views: int) -> Floats:
+    """(frames, slices, classes, rows, columns), averaged over views."""
+
+    def mean_over(slices: Floats, chosen: range) -> Floats:
+        first, *others = (network.probabilities(slices, view) for view in chosen)
+        return sum(others, first) / len(chosen)
+
+    views = VIEW_COUNT if len(inputs) <= FEW_FRAMES else views
+    found = np.stack([mean_over(frame, range(views)) for frame in track("Contours", inputs, len(inputs))])
+    if views < DOUBTFUL_VIEWS:
+        # Further views change little but the slices that the network is torn about, which lie at the base.
+        cavities = found[:, :, [Label.LV, Label.RV]]
+        doubt = np.square(cavities * (1 - cavities)).sum(axis=(3, 4)) @ [3, 1]
+        torn = np.nonzero(doubt > np.quantile(doubt, 1 - DOUBTFUL_SHARE))
+        if len(torn[0]):
+            further = mean_over(inputs[torn], range(views, DOUBTFUL_VIEWS))
+            found[torn] = further + (found[torn] - further) * views / DOUBTFUL_VIEWS
+    return found
+
+
+def _steady(probabilities: Floats) -> None:
+    """Replace a slice that jumps for one frame by the mean of the frames around it.
+
+    Smoothing every frame would flatten the curve's extremes, and with them the ejection fraction.
+    """
+    areas = probabilities[:, :, [Label.LV, Label.RV]].sum(axis=(3, 4))
+    for frame, index in np.argwhere(flickering_slices(areas[..., 0]) | flickering_slices(areas[..., 1])):
+        around = [frame - 1, (frame + 1) % len(probabilities)]
+        probabilities[frame, index] = probabilities[around, index].mean(axis=0)
+
+
+def _most_probable(network: Network, probabilities: Floats) -> Integers:
+    return network.labels[probabilities.argmax(axis=1)]
+
+
+def contour_blur(probabilities: Floats) -> float:
+    """The share of the left ventricle's cavity and wall that the network expects to have labelled wrongly."""
+    left = probabilities[:, :, Label.LV : Label.MYOCARDIUM + 1]
+    return float(1 - np.square(left).sum() / left.sum())
+
+
+def _findings(network: Network, probabilities: Floats) -> list[Finding]:
+    findings = []
+    blur = contour_blur(probabilities)
+    if blur > HOPELESS_BLUR:
+        raise no_ventricle()
+    if blur > UNSURE_BLUR:
+        message = "The network is less sure of these contours than of a usual scan's. Check them on every slice."
+        findings.append(Finding("warning", "uncertain-contours", message))
+    if not network.is_shipped:
+        message = f"The contours come from the network that {OWN_MODELS_VARIABLE} names, not from the shipped one."
+        findings.append(Finding("info", "own-network", message))
+    return findings

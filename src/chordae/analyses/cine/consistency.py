@@ -1,0 +1,61 @@
+"""What must hold between the slices and frames of one heart."""
+
+import numpy as np
+from scipy import ndimage
+
+from chordae.core.arrays import Floats, Integers, Mask
+from chordae.core.labels import Label
+from chordae.measure.ventricle import cavity_slices, enclosed_share
+
+MIN_ENCLOSED_SHARE = 0.5
+"""Readers count a basal slice as ventricle if muscle surrounds at least half of its blood."""
+FLICKER_SHARE = 0.25
+MIN_FRAMES_FOR_FLICKER = 10
+
+
+def tidy(labels: Integers) -> Integers:
+    """One frame with one left and one right ventricle, one solid cavity a slice, and no atrium."""
+    left = largest_part((labels == Label.LV) | (labels == Label.MYOCARDIUM))
+    tidied = np.where(largest_part(labels == Label.RV), Label.RV, 0).astype(np.uint8)
+    for index in np.flatnonzero(left.any(axis=(1, 2))):
+        cavity = _filled(largest_part(left[index] & (labels[index] == Label.LV)))
+        tidied[index][largest_part(left[index])] = Label.MYOCARDIUM
+        tidied[index][cavity] = Label.LV
+    _clear_beyond_the_base(tidied)
+    return tidied
+
+
+def largest_part(mask: Mask) -> Mask:
+    parts, count = ndimage.label(mask, np.ones((3,) * mask.ndim))
+    return mask if count < 2 else parts == np.bincount(parts[mask]).argmax()
+
+
+def _filled(mask: Mask) -> Mask:
+    return ~largest_part(~mask)
+
+
+def _clear_beyond_the_base(labels: Integers) -> None:
+    """Going up from mid-ventricle, the first slice without an enclosed cavity ends the left ventricle."""
+    if not np.any(labels == Label.LV):
+        return
+    held = cavity_slices(labels)
+    middle = held[len(held) // 2]
+    upward = labels[middle::-1] if held[0] <= held[-1] else labels[middle:]
+    for step, plane in enumerate(upward[1:], start=1):
+        if enclosed_share(plane == Label.LV, plane == Label.MYOCARDIUM) < MIN_ENCLOSED_SHARE:
+            beyond = upward[step:]
+            beyond[beyond != Label.RV] = Label.BACKGROUND
+            return
+
+
+def flickering_slices(areas: Floats) -> Mask:
+    """Which of a whole beat's (frames, slices) cavity areas jump away from both neighbouring frames."""
+    if len(areas) < MIN_FRAMES_FOR_FLICKER:
+        return np.zeros(areas.shape, bool)
+    before, after = areas - np.roll(areas, 1, axis=0), areas - np.roll(areas, -1, axis=0)
+    jump = np.where(before * after > 0, np.minimum(np.abs(before), np.abs(after)), 0)
+    # The base may rightly enter a slice for the fullest frame alone, or leave it for the emptiest.
+    steady_volume = areas[:, areas.min(axis=0) > FLICKER_SHARE * areas.max(axis=0)].sum(axis=1)
+    fullest, emptiest = steady_volume.argmax(), steady_volume.argmin()
+    jump[fullest, before[fullest] > 0] = jump[emptiest, before[emptiest] < 0] = 0
+    return jump > FLICKER_SHARE * np.maximum(areas.max(axis=0), areas.max() / 2)

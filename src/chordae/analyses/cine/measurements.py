@@ -1,0 +1,175 @@
+"""The measurements of a short-axis label map of (frames, slices, rows, columns)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from chordae.core.arrays import Floats, Integers, Mask
+from chordae.core.findings import Finding
+from chordae.core.grid import Grid
+from chordae.core.image import Timing
+from chordae.core.labels import Label
+from chordae.core.result import AnalysisResult, Curve, Measurement
+from chordae.core.views import Bullseye
+from chordae.measure.function import pump_function, why_no_function
+from chordae.measure.segments import Bearing, find_bearing, insertion_points
+from chordae.measure.short_axis import slice_distance
+from chordae.measure.ventricle import wall_mask
+from chordae.measure.wall import segment_thickness
+
+MUSCLE_G_PER_ML = 1.05
+MIN_FRAMES_FOR_RATES = 12
+
+
+@dataclass(frozen=True, eq=False)
+class Frames:
+    """Which frames have a cavity, and which of them are fullest and emptiest."""
+
+    contoured: Mask
+    fullest: int
+    emptiest: int
+    span_the_beat: bool
+    """Whether those two are end-diastole and end-systole."""
+
+    @property
+    def extremes(self) -> tuple[int, int]:
+        return self.fullest, self.emptiest
+
+
+def choose_frames(labels: Integers, timing: Timing) -> Frames:
+    sizes = _counts(labels == Label.LV)
+    contoured = sizes > 0
+    fullest, emptiest = int(sizes.argmax()), int(np.where(contoured, sizes, np.inf).argmin())
+    return Frames(contoured, fullest, emptiest, timing.shows_function and contoured.sum() > 1)
+
+
+def _counts(masks: Mask) -> Floats:
+    return np.array([np.count_nonzero(mask) for mask in masks], float)
+
+
+def _volumes_ml(masks: Mask, grid: Grid) -> Floats:
+    """Each slice counts as a slab as thick as the distance between slices."""
+    return _counts(masks) * grid.voxel_volume / 1000
+
+
+def _add_chamber(result: AnalysisResult, name: str, volumes: Floats, frames: Frames) -> None:
+    if frames.span_the_beat:
+        result.measurements |= pump_function(name, volumes, frames.extremes)
+    else:
+        result.measurements[f"{name}_volume"] = Measurement(float(volumes[frames.fullest]), "mL", frames.fullest)
+    if len(volumes) > 1 and volumes.all():
+        result.curves[f"{name}_volume"] = Curve("mL", volumes)
+
+
+def add_volumes(result: AnalysisResult, labels: Integers, grid: Grid, frames: Frames, timing: Timing) -> None:
+    """Both ventricles' volumes, read at the left one's extremes, and the mass."""
+    _add_chamber(result, "lv", _volumes_ml(labels == Label.LV, grid), frames)
+    if not timing.shows_function:
+        result.findings.append(why_no_function(timing))
+    if not frames.contoured.all():
+        meaning = "the fullest and emptiest are taken for end-diastole and end-systole"
+        message = (
+            f"Only {frames.contoured.sum()} of {len(labels)} frames have a left ventricle in the label map, so there "
+            f"is no curve, and {meaning if frames.span_the_beat else 'no function'}."
+        )
+        result.findings.append(Finding("warning", "frames-not-contoured", message))
+    right = _volumes_ml(labels == Label.RV, grid)
+    if right[frames.fullest] and right[frames.emptiest]:
+        _add_chamber(result, "rv", right, frames)
+    else:
+        result.findings.append(Finding("info", "no-right-ventricle", _absent("right ventricle", "its volumes", result)))
+    (wall,) = _volumes_ml(wall_mask(labels[[frames.fullest]]), grid)
+    if wall:
+        result.measurements["lv_mass"] = Measurement(float(wall * MUSCLE_G_PER_ML), "g", frames.fullest)
+    else:
+        result.findings.append(Finding("info", "no-myocardium", _absent("myocardium", "mass and thickness", result)))
+
+
+def _absent(part: str, numbers: str, result: AnalysisResult) -> str:
+    if result.method == "clustering":
+        return f"Clustering does not contour the {part}, so {numbers} are absent. --method network gives them."
+    return f"The contours lack the {part} in a frame that is measured, so {numbers} are absent."
+
+
+def add_pure_blood_and_circle(result: AnalysisResult, blood: Mask, grid: Grid, frames: Frames) -> None:
+    """The paper's two volumes: blood alone, and in each slice the circle about its centre that reaches all of it."""
+    _add_chamber(result, "lv_blood", _volumes_ml(blood, grid), frames)
+    circles_mm2 = np.zeros(len(blood))
+    for frame, index in np.argwhere(blood.any(axis=(2, 3))):
+        places = np.argwhere(blood[frame, index]) * grid.spacing[1:]
+        circles_mm2[frame] += np.pi * np.square(places - places.mean(axis=0)).sum(axis=1).max()
+    _add_chamber(result, "lv_circle", circles_mm2 * slice_distance(grid) / 1000, frames)
+
+
+def add_flow(result: AnalysisResult, timing: Timing) -> None:
+    """Cardiac output and peak rates, which need real times."""
+    if "lv_sv" not in result.measurements:
+        return
+    if timing.beat_ms:
+        result.measurements["cardiac_output"] = Measurement(
+            result.measurements["lv_sv"].value * 60 / timing.beat_ms, "L/min"
+        )
+    curve, times_ms = result.curves.get("lv_volume"), timing.times_ms
+    if curve is None or times_ms is None or len(curve.values) < MIN_FRAMES_FOR_RATES:
+        lacking = "peak rates are" if timing.beat_ms else "cardiac output and peak rates are"
+        message = f"Without real times for {MIN_FRAMES_FOR_RATES} or more contoured frames, {lacking} absent."
+        result.findings.append(Finding("info", "no-rates", message))
+        return
+    rates = _rates_ml_per_s(curve.values, times_ms)
+    result.curves["lv_volume_rate"] = Curve("mL/s", rates)
+    for name, frame in (("ejection", int(rates.argmin())), ("filling", int(rates.argmax()))):
+        result.measurements[f"lv_peak_{name}_rate"] = Measurement(abs(float(rates[frame])), "mL/s", frame)
+
+
+def _rates_ml_per_s(volumes: Floats, times_ms: Floats) -> Floats:
+    """The slope of the line through each frame's neighbours within about 60 ms, around the closed beat.
+
+    The base enters and leaves a slice between two frames; a plain difference would report that step as the peak.
+    """
+    step_ms = float(np.median(np.diff(times_ms)))
+    reach = int(np.clip(round(60 / step_ms), 1, len(volumes) // 10))
+    offsets = np.arange(-reach, reach + 1)
+    slopes = sum(offset * np.roll(volumes, -offset) for offset in offsets) / np.square(offsets).sum()
+    return 1000 * slopes / step_ms
+
+
+def add_wall(result: AnalysisResult, labels: Integers, grid: Grid, frames: Frames, orientation_known: bool) -> None:
+    """The right ventricle's insertions, and thickness and thickening by AHA segment."""
+    if "lv_mass" not in result.measurements:
+        return
+    bearing = find_bearing(labels[frames.fullest], grid) if orientation_known else None
+    if frames.contoured.all() and (insertions := insertion_points(labels, grid, bearing)) is not None:
+        result.points["rv_insertion"] = insertions
+
+    # Means over the whole wall hold however the segments are turned.
+    diastolic, systolic = (segment_thickness(labels[n], grid, bearing or Bearing(0, 1)) for n in frames.extremes)
+    views = [("wall_thickness", "Wall thickness", "mm", diastolic, frames.fullest)]
+    if frames.span_the_beat:
+        views = [
+            ("wall_thickness", "Wall thickness at end-diastole", "mm", diastolic, frames.fullest),
+            ("wall_thickness_es", "Wall thickness at end-systole", "mm", systolic, frames.emptiest),
+        ]
+    for name, title, unit, values, frame in views:
+        _add_by_segment(result, name, Bullseye(title, unit, values), frame, bearing)
+    if frames.span_the_beat:
+        thickening = Bullseye("Wall thickening", "%", 100 * (systolic / diastolic - 1))
+        _add_by_segment(result, "wall_thickening", thickening, None, bearing)
+    if bearing is None:
+        message = (
+            "The anterior wall cannot be told from the inferior one, which takes a true orientation in the header and "
+            "a right ventricle, so there are no AHA segments and the two rv_insertion points are in no known order."
+        )
+        result.findings.append(Finding("info", "no-aha-segments", message))
+
+
+def _add_by_segment(
+    result: AnalysisResult, name: str, view: Bullseye, frame: int | None, bearing: Bearing | None
+) -> None:
+    known = np.flatnonzero(np.isfinite(view.values))
+    if not len(known):
+        return
+    result.measurements[name] = Measurement(float(view.values[known].mean()), view.unit, frame)
+    if bearing:
+        result.bullseyes.append(view)
+        for index in known:
+            result.measurements[f"{name}_aha{index + 1}"] = Measurement(float(view.values[index]), view.unit, frame)

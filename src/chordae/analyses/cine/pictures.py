@@ -1,0 +1,68 @@
+"""Every slice of the stack around the heart, with its contours, for the report."""
+
+import numpy as np
+from scipy import ndimage
+from skimage.measure import find_contours
+
+from chordae.algorithms.window import Window
+from chordae.analyses.cine.stack import Stack
+from chordae.core.arrays import Floats, Integers, Mask
+from chordae.core.labels import Label
+from chordae.core.views import Cut, Overlay
+from chordae.measure.ventricle import base_comes_first, wall_mask
+
+MARGIN_MM = 18.0
+MIN_SIDE_MM = 140.0
+FINEST_PIXEL_MM = 1.2
+WHITE_PERCENTILE = 99.5
+
+
+def slice_cuts(stack: Stack, labels: Integers) -> list[Cut]:
+    """From base to apex."""
+    window = _around_the_heart(stack, labels)
+    pictures = window.cut(stack.frames)
+    labels = labels[..., *window.box]
+    cavity, wall = labels == Label.LV, wall_mask(labels)
+    # A slice without wall has no epicardium, rather than one that lies on the endocardium.
+    epicardium = (cavity | wall) & wall.any(axis=(2, 3), keepdims=True)
+    outlined = {"LV endocardium": cavity, "LV epicardium": epicardium, "RV endocardium": labels == Label.RV}
+    outlined = {name: masks for name, masks in outlined.items() if masks.any()}
+    count = labels.shape[1]
+    indices = range(count) if base_comes_first(labels[cavity.sum(axis=(1, 2, 3)).argmax()]) else range(count)[::-1]
+    return [
+        Cut(
+            f"Slice {number} of {count}" + {1: " (base)", count: " (apex)"}.get(number, ""),
+            _grey(pictures[:, index]),
+            window.pixel_mm,
+            [Overlay(name, [_outline(mask, window) for mask in masks[:, index]]) for name, masks in outlined.items()],
+        )
+        for number, index in enumerate(indices, start=1)
+    ]
+
+
+def _around_the_heart(stack: Stack, labels: Integers) -> Window:
+    heart = np.argwhere(labels.any(axis=(0, 1)))
+    low, high = heart.min(axis=0), heart.max(axis=0)
+    side_mm = max(((high - low) * stack.pixel_mm).max() + 2 * MARGIN_MM, MIN_SIDE_MM)
+    pixel_mm = max(float(stack.pixel_mm.min()), FINEST_PIXEL_MM)
+    return stack.window((low + high) / 2, round(side_mm / pixel_mm), pixel_mm)
+
+
+def _grey(frames: Floats) -> Integers:
+    """One window for all of a slice's frames, so that it does not flicker as it plays."""
+    black, white = frames.min(), np.percentile(frames[:, ::2, ::2], WHITE_PERCENTILE)
+    return (np.clip((frames - black) / max(white - black, 1e-12), 0, 1) * 255).astype(np.uint8)
+
+
+def _outline(mask: Mask, window: Window) -> list[Floats]:
+    """Closed paths in the window's (column, row), around a mask that covers the window's box."""
+    if not mask.any():
+        return []
+    (box,) = ndimage.find_objects(mask.view(np.uint8))
+    corner = np.array([part.start + outer.start - 1 for part, outer in zip(box, window.box, strict=True)])
+    paths = []
+    for path in find_contours(np.pad(mask[box], 1), 0.5):
+        # Averaging along the path takes out the pixels' staircase without moving the contour.
+        ring = ndimage.uniform_filter1d(path[:-1], 3, axis=0, mode="wrap")[::2]
+        paths.append(window.from_slice(np.vstack([ring, ring[:1]]) + corner)[:, ::-1])
+    return paths

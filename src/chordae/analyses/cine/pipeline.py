@@ -1,0 +1,59 @@
+"""Short-axis cine MRI: find the ventricles by either method, and measure them the same way."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from chordae.analyses.cine.checks import check_found_a_ventricle, coverage_findings, plausibility_findings
+from chordae.analyses.cine.given_labels import checked_labels
+from chordae.analyses.cine.layout import INDEXED, layout
+from chordae.analyses.cine.measurements import add_flow, add_pure_blood_and_circle, add_volumes, add_wall, choose_frames
+from chordae.analyses.cine.pictures import slice_cuts
+from chordae.analyses.cine.settings import Settings
+from chordae.analyses.cine.stack import BloodPool, check_is_a_stack, read_stack
+from chordae.core.anatomy import Anatomy
+from chordae.core.image import Image
+from chordae.core.request import Request
+from chordae.core.result import AnalysisResult
+from chordae.measure.function import indexed
+from chordae.measure.short_axis import StandardOrder
+
+
+def segment(scan: Image, request: Request[Settings]) -> Anatomy:
+    """Label the left ventricle, and with the network its wall and the right ventricle, on the scan's own grid."""
+    order = StandardOrder.of(scan.grid)
+    check_is_a_stack(scan, order.grid)
+    if request.labels is not None:
+        return Anatomy(scan.grid, order.stored(checked_labels(request.labels, order.grid, scan.frame_count)))
+    stack = read_stack(scan, order, request.points.get("lv_seed"))
+    found: Anatomy
+    if request.method == "clustering":
+        from chordae.analyses.cine.by_clustering import segment_by_clustering
+
+        found = segment_by_clustering(stack, request.settings)
+    else:
+        from chordae.analyses.cine.by_network import segment_by_network
+
+        found = segment_by_network(stack, request.settings)
+    check_found_a_ventricle(found.labels, stack)
+    if isinstance(found, BloodPool):
+        found.blood = order.stored(found.blood)
+    return replace(found, grid=scan.grid, labels=order.stored(found.labels))
+
+
+def measure(scan: Image, anatomy: Anatomy, request: Request[Settings]) -> AnalysisResult:
+    order = StandardOrder.of(anatomy.grid)
+    labels, grid = np.ascontiguousarray(order.standard(anatomy.labels)), order.grid
+    method = request.method if request.labels is None else "labels"
+    result = AnalysisResult(method, layout(method), findings=list(anatomy.findings), timing=scan.timing)
+    frames = choose_frames(labels, scan.timing)
+    add_volumes(result, labels, grid, frames, scan.timing)
+    add_flow(result, scan.timing)
+    add_wall(result, labels, grid, frames, scan.orientation_known)
+    if isinstance(anatomy, BloodPool):
+        add_pure_blood_and_circle(result, order.standard(anatomy.blood), grid, frames)
+    result.measurements |= indexed(result.measurements, INDEXED, request.body_surface_m2)
+    result.findings += coverage_findings(labels, grid, frames) + plausibility_findings(result, labels, frames)
+    result.anatomy = replace(anatomy, points=result.points)
+    result.cuts = slice_cuts(read_stack(scan, order), labels)
+    return result

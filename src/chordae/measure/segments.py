@@ -1,0 +1,96 @@
+"""The 16 AHA segments (Cerqueira et al., Circulation 2002) of a short-axis label map. Angles are in radians."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from chordae.core.arrays import Floats, Integers, Points
+from chordae.core.grid import Grid
+from chordae.core.labels import Label
+from chordae.measure.short_axis import slice_normal
+from chordae.measure.ventricle import cavity_slices, centroid, septum_ends, wall_mask
+
+SEGMENT_COUNT = 16
+MIN_OBLIQUITY_DEGREES = 2
+ANTERIOR_WALL = np.array([0.0, -0.5, 0.87])
+"""Roughly where the anterior wall lies from the inferior one, in LPS. It holds for a mirrored heart too."""
+MIN_ANTERIOR_AGREEMENT = 0.3
+
+
+@dataclass(frozen=True)
+class Bearing:
+    """The angle of the anterior insertion about the cavity, from the column axis toward the row axis.
+
+    `turn` is 1 if the septum follows it at rising angles, and -1 if at falling ones.
+    """
+
+    anterior: float
+    turn: int
+
+    def segments(self, level: int, angles: Floats) -> Integers:
+        """Segment numbers, from 1, at `angles` in a basal (0), mid (1) or apical (2) slice."""
+        past_insertion = np.degrees((angles - self.anterior) * self.turn)
+        if level == 2:
+            # The apical septum is centred on the line between the two septal segments above it.
+            return 13 + ((past_insertion + 75) // 90).astype(int) % 4
+        return 1 + 6 * level + (past_insertion // 60 + 1).astype(int) % 6
+
+
+def find_bearing(labels: Integers, grid: Grid) -> Bearing | None:
+    """Where the anterior wall is, or None if the right ventricle or the header cannot tell."""
+    # A true short axis is oblique. Slices along a patient axis mean that the orientation was lost.
+    if np.abs(slice_normal(grid)).max() > np.cos(np.radians(MIN_OBLIQUITY_DEGREES)):
+        return None
+    held, pixel_mm = cavity_slices(labels), grid.spacing[1:]
+    rays = [
+        (ends - centroid(labels[index] == Label.LV))
+        for index in held[slice_levels(len(held)) == 1]
+        if (ends := septum_ends(labels[index], pixel_mm)) is not None
+    ]
+    if not rays:
+        return None
+    first, second = np.mean(rays, axis=0)
+    chord = grid.affine[:3, 1:3] @ (first - second)
+    agreement = chord @ ANTERIOR_WALL / np.linalg.norm(chord)
+    if abs(agreement) < MIN_ANTERIOR_AGREEMENT:
+        return None
+    anterior, turn = (first, 1) if agreement > 0 else (second, -1)
+    return Bearing(float(np.arctan2(*(anterior * pixel_mm))), turn)
+
+
+def slice_levels(count: int) -> Integers:
+    """The third (0 basal, 1 mid, 2 apical) in which each of `count` slices, from base to apex, has its middle."""
+    return (3 * (np.arange(count) + 0.5) / max(count, 1)).astype(int)
+
+
+def segment_map(labels: Integers, grid: Grid, bearing: Bearing) -> Integers:
+    """The segment of each wall voxel in the slices that hold cavity; 0 elsewhere."""
+    segments = np.zeros(labels.shape, np.uint8)
+    held = cavity_slices(labels)
+    for index, level in zip(held, slice_levels(len(held)), strict=True):
+        wall = wall_mask(labels[index])
+        offsets = (np.argwhere(wall) - centroid(labels[index] == Label.LV)) * grid.spacing[1:]
+        segments[index][wall] = bearing.segments(level, np.arctan2(*offsets.T))
+    return segments
+
+
+def segment_means(segments: Integers, values: Floats) -> Floats:
+    """The mean of the finite `values` in each segment; NaN where there are none."""
+    known = np.isfinite(values)
+    sums = np.bincount(segments[known], values[known], SEGMENT_COUNT + 1)[1:]
+    counts = np.bincount(segments[known], minlength=SEGMENT_COUNT + 1)[1:]
+    return np.where(counts > 0, sums / np.maximum(counts, 1), np.nan)
+
+
+def insertion_points(frames: Integers, grid: Grid, bearing: Bearing | None) -> Points | None:
+    """(frames, 2, 3) right-ventricular insertions, in the slice nearest mid-ventricle that shows them in every frame.
+
+    With a `bearing` the anterior one is first.
+    """
+    held = cavity_slices(frames[0])
+    for index in sorted(held, key=lambda index: abs(index - (0.6 * held[0] + 0.4 * held[-1]))):
+        ends = [found for frame in frames if (found := septum_ends(frame[index], grid.spacing[1:])) is not None]
+        if len(ends) == len(frames):
+            ordered = np.array(ends)[:, :: bearing.turn if bearing else 1]
+            return grid.to_world(np.insert(ordered, 0, index, axis=2))
+    return None

@@ -1,0 +1,58 @@
+"""How the left ventricle lies in a short-axis label map of (slices, rows, columns)."""
+
+import numpy as np
+from scipy import ndimage
+
+from chordae.core.arrays import Floats, Integers, Mask
+from chordae.core.labels import Label
+
+MAX_INSERTION_GAP_MM = 3.0
+MIN_SEPTUM_DEGREES = 40
+
+
+def wall_mask(labels: Integers) -> Mask:
+    """Myocardium, of which scar is a part."""
+    return (labels == Label.MYOCARDIUM) | (labels == Label.SCAR) | (labels == Label.NO_REFLOW)
+
+
+def centroid(mask: Mask) -> Floats:
+    return np.argwhere(mask).mean(axis=0)
+
+
+def base_comes_first(labels: Integers) -> bool:
+    """Whether slices are counted from base to apex, judged by the ventricles' taper and not by the header."""
+    areas = ((labels == Label.LV) | (labels == Label.RV) | wall_mask(labels)).sum(axis=(1, 2))
+    held = np.flatnonzero(areas)
+    # The square root is a width, so that a half-filled slice at the base cannot outweigh the taper.
+    return bool(np.sqrt(areas[held]) @ (held - held.mean()) <= 0)
+
+
+def cavity_slices(labels: Integers) -> Integers:
+    """The slices that hold cavity, from base to apex."""
+    held = np.flatnonzero((labels == Label.LV).any(axis=(1, 2)))
+    return held if base_comes_first(labels) else held[::-1]
+
+
+def enclosed_share(cavity: Mask, wall: Mask) -> float:
+    """How much of the border of one slice's cavity is wall."""
+    border = ndimage.binary_dilation(cavity) & ~cavity
+    return float(wall[border].mean()) if border.any() else 0.0
+
+
+def septum_ends(labels: Integers, pixel_mm: Floats) -> Floats | None:
+    """Both (row, column) where the right ventricle leaves the wall in a slice, by rising angle about the cavity."""
+    cavity, right = labels == Label.LV, labels == Label.RV
+    if not cavity.any() or not right.any():
+        return None
+    left = cavity | wall_mask(labels)
+    (box,) = ndimage.find_objects((left | right).astype(np.uint8))
+    near_right = ndimage.distance_transform_edt(~right[box], sampling=pixel_mm) <= MAX_INSERTION_GAP_MM
+    surface = left[box] & ~ndimage.binary_erosion(left[box])
+    contact = np.argwhere(surface & near_right) + np.array([box[0].start, box[1].start])
+    if len(contact) < 2:
+        return None
+    directions = ((contact - centroid(cavity)) * pixel_mm) @ [1j, 1]
+    angles = np.angle(directions / directions.mean())
+    if np.degrees(np.ptp(angles)) < MIN_SEPTUM_DEGREES:
+        return None
+    return contact[[np.argmin(angles), np.argmax(angles)]].astype(float)

@@ -1,0 +1,73 @@
+"""Runs the slice-wise segmentation networks that `training/network` makes."""
+
+import json
+import os
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from chordae.core.arrays import Floats
+from chordae.core.errors import Refusal
+from chordae.models.network_input import neighbour_step, slices_with_context, standardise
+
+OWN_MODELS_VARIABLE = "CHORDAE_MODELS"
+VIEW_COUNT = 8
+SIDE_MULTIPLE = 16
+"""The network halves an image four times."""
+
+
+class Network:
+    """An ONNX file with its recipe: `labels` are its classes' values, and it sees pixels of `pixel_mm`."""
+
+    def __init__(self, file: Path) -> None:
+        import onnxruntime
+
+        options = onnxruntime.SessionOptions()
+        # onnxruntime would otherwise count the machine's cores, not those that this process may use.
+        options.intra_op_num_threads = _usable_cores()
+        options.add_session_config_entry("session.force_spinning_stop", "1")
+        options.log_severity_level = 3
+        self._session = onnxruntime.InferenceSession(file.read_bytes(), options, providers=["CPUExecutionProvider"])
+        recipe = {name: json.loads(text) for name, text in self._session.get_modelmeta().custom_metadata_map.items()}
+        self.labels = np.array(recipe["labels"], np.uint8)
+        self.pixel_mm: float = recipe["pixel_mm"]
+        self.patch_pixels: int = recipe["patch_pixels"]
+        self.context_mm: float = recipe["context_mm"]
+        self.is_shipped = file.parent == Path(__file__).parent
+
+    def inputs(self, slices: Floats, slice_mm: float) -> Floats:
+        """(slices, channels, rows, columns) for a stack of square slices that are already at `pixel_mm`."""
+        standard = standardise(slices[:, None].astype(np.float32))
+        if not self.context_mm:
+            return standard
+        step = neighbour_step(slice_mm, self.context_mm)
+        return standard[[slices_with_context(index, len(slices), step) for index in range(len(slices))], 0]
+
+    def probabilities(self, inputs: Floats, view: int = 0) -> Floats:
+        """(slices, classes, rows, columns), with the inputs shown in one of eight turned and mirrored views."""
+        turns, mirrored = (0, 2, 1, 3)[view % 4], view % VIEW_COUNT in (1, 2, 4, 7)
+        shown = np.rot90(inputs, turns, axes=(2, 3))
+        # A mirrored view also runs through the stack from its other end.
+        shown = np.ascontiguousarray(shown[:, ::-1, :, ::-1] if mirrored else shown)
+        found = self._session.run(None, {"images": shown})[0]
+        return np.rot90(found[..., ::-1] if mirrored else found, -turns, axes=(2, 3))
+
+
+def load_network(name: str) -> Network:
+    """The shipped network `name`, or a user's own from the folder that CHORDAE_MODELS names."""
+    file = Path(os.environ.get(OWN_MODELS_VARIABLE) or Path(__file__).parent) / f"{name}.onnx"
+    if not file.is_file():
+        raise Refusal(f"There is no network at {file}. Put one there, or unset {OWN_MODELS_VARIABLE}.")
+    return _load(file)
+
+
+@cache
+def _load(file: Path) -> Network:
+    return Network(file)
+
+
+def _usable_cores() -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    limit = os.environ.get("OMP_NUM_THREADS", "")
+    return min(cores, int(limit) if limit.isdigit() and int(limit) else 8)
