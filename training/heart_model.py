@@ -11,7 +11,7 @@ from scipy.spatial.transform import Rotation
 from chordae.core.arrays import Floats, Integers, Points
 from chordae.core.grid import Grid
 from chordae.core.labels import Label
-from chordae.models.heart import DISTANCE_STEP_MM, MODEL_FILE, STRUCTURES
+from chordae.models.heart import DISTANCE_STEP_MM, FARTHEST_MM, MODEL_FILE, STRUCTURES
 
 GIVEN_PARTS = ("lv_endo", "mitral_ring", "aortic_ring", "apex", "la_centre", "aorta_centre")
 # These carry the modes over to the right heart, which has no corresponding points of its own.
@@ -115,7 +115,7 @@ def main() -> None:
         affine=GRID.affine,
         labels=mean_labels(distances),
         **{
-            f"distance_{name}": np.clip(np.round(values / DISTANCE_STEP_MM), -125, 125).astype(np.int8)
+            f"distance_{name}": np.round(values.clip(-FARTHEST_MM, FARTHEST_MM) / DISTANCE_STEP_MM).astype(np.int8)
             for name, values in distances.items()
         },
     )

@@ -13,6 +13,8 @@ from chordae.core.labels import Label
 MODEL_FILE = Path(__file__).with_name("heart.npz")
 DISTANCE_STEP_MM = 0.2
 """Signed distances are stored as int8 multiples of this."""
+FARTHEST_MM = 25.0
+"""Signed distances are clipped here."""
 STRUCTURES = {
     "lv": (Label.LV,),
     "lv_wall": (Label.LV, Label.MYOCARDIUM),
@@ -45,7 +47,7 @@ class HeartModel:
     labels: Integers
     """The mean heart's label map on `grid`."""
     distances: dict[str, Floats]
-    """Mean signed distance in mm to each of `STRUCTURES` on `grid`, negative inside, clipped at 25 mm."""
+    """Mean signed distance in mm to each of `STRUCTURES` on `grid`, negative inside."""
 
     def shape(self, weights: Floats) -> Points:
         """The points at `weights` standard deviations along the first modes."""

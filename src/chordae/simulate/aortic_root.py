@@ -84,7 +84,7 @@ class AorticRoot:
         nodules = []
         for _ in range(round(24 * calcium)):
             surface = surfaces[random.integers(len(surfaces))]
-            centre = surface[random.integers(8, len(surface) - 8), random.integers(5, surface.shape[1] - 8)]
+            centre = surface[random.integers(24, len(surface) - 24), random.integers(5, surface.shape[1] - 8)]
             nodules.append(nodule(centre, random.uniform(0.9, 1.4 + 1.6 * calcium)))
         # Some lies in the wall of the basal ring itself, where it can be taken for lumen.
         for _ in range(round(4 * calcium)):

@@ -6,7 +6,7 @@ from scipy.spatial.transform import Rotation
 
 from chordae.core.arrays import Floats, Points
 from chordae.core.labels import Label
-from chordae.models.heart import HeartModel, load_heart_model
+from chordae.models.heart import FARTHEST_MM, HeartModel, load_heart_model
 from chordae.simulate.aortic_root import AorticRoot
 from chordae.simulate.mitral_valve import MitralValve
 from chordae.simulate.shapes import Pose, Shape, Tube, box, merge, nodes, onto_surface, ramp, sampled, unit
@@ -31,7 +31,7 @@ class Heart:
         )
         self.centres = {name: points[part][0] for name, part in model.parts.items() if name.endswith("_centre")}
         self._model = _warped_distances(model, points)
-        self.right_ventricle, self.right_atrium, self.envelope = (self._model[name] for name in ("rv", "ra", "heart"))
+        self.right_ventricle, self.right_atrium = self._model["rv"], self._model["ra"]
         self._septal_bulge = random.uniform(5, 11)
         # The cohort's atria are round. Real ones are wide from side to side, between the veins.
         middle = self.in_chest.outer(self.centres["la_centre"]) + np.array([0, 4, 4])
@@ -39,12 +39,12 @@ class Heart:
         """Where the left and the right veins gather, in the chest's frame."""
         self._antrum = Tube(np.c_[self.in_chest.local(self.antra), np.full(2, 13 + variation.atrium_growth_mm)])
         # The atrium also lies against the back of the root, up to the junction.
-        behind = self.root.wall(np.full(2, np.pi), np.array([7.0, 19]), 10.0) - [
-            [0, 0, 0],
-            [0, random.uniform(0, 3), 0],
-        ]
-        self._behind_root = Tube(np.c_[behind, [11, 11]])
+        behind = self.root.wall(np.array([np.pi]), np.array([12.0]), random.uniform(11.5, 14))[0]
+        self._behind_root = Tube([[*(behind + np.array([across, 0, 2])), 13] for across in (-7, 7)])
         self.apex = self._cavity_tip(points[model.parts["apex"]][0])
+        probes = nodes(box(*EXTENT, 5.0))
+        self.interior = probes[np.minimum(self.outline(probes), self.atrium(probes) - 3) < 2]
+        """Points that fill the whole heart, to measure its extent by."""
 
     def blood(self, points: Points) -> Floats:
         """Distance to the left heart's blood pool, from the atrium to the top of the aortic root."""
@@ -77,6 +77,12 @@ class Heart:
         """Distance to the left atrium, valid away from the valves."""
         body = self._model["la"](points) + np.float32(1.5 - self.variation.atrium_growth_mm)
         return merge(merge(body, self._antrum(points), 6), self._behind_root(points), 8)
+
+    def outline(self, points: Points) -> Floats:
+        """Distance to the outside of the whole heart, which levels off at `FARTHEST_MM`."""
+        wall = float(self.variation.wall_mm)
+        beyond_wall = (self.ventricle(points) - wall) * (FARTHEST_MM / (FARTHEST_MM - wall))
+        return np.minimum(self._model["heart"](points), beyond_wall)
 
     def _inflow(self, points: Points, over_root: Floats) -> tuple[Floats, Floats]:
         """Distance to atrium and ventricle without the outflow tract, and height over the mitral orifice."""

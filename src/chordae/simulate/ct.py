@@ -16,7 +16,7 @@ from chordae.simulate.chambers import Heart
 from chordae.simulate.motion import Beat
 from chordae.simulate.painting import paint_patient
 from chordae.simulate.scanner import Scanner
-from chordae.simulate.shapes import Pose, box, nodes, unit
+from chordae.simulate.shapes import Pose, unit
 from chordae.simulate.thin import CALCIUM_HU, LEAFLET_HU, METAL_HU, Cloud
 from chordae.simulate.truth import ring_sizes, true_values
 from chordae.simulate.variation import Variation, draw_variation
@@ -106,9 +106,7 @@ def _timing(frames: int, variation: Variation) -> tuple[Timing, Floats]:
 def _scan_range(heart: Heart, own: Pose, random: np.random.Generator) -> tuple[Grid, Canvas]:
     """The scan's grid, and a canvas that holds both that and the whole heart."""
     variation = heart.variation
-    probes = nodes(box(np.full(3, -120.0), np.full(3, 120.0), 6.0))
-    walls = np.minimum(heart.ventricle(probes) - variation.wall_mm, heart.atrium(probes) - 3)
-    organ = own.outer(probes[np.minimum(walls, heart.envelope(probes)) < 2])
+    organ = own.outer(heart.interior)
     low, high = organ.min(axis=0), organ.max(axis=0)
     centre = (low + high) / 2 + random.uniform(-8, 8, 3)
     margins = random.uniform([4, 8], [14, 30])

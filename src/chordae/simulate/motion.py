@@ -102,7 +102,7 @@ def _fields(lattice: Grid, chest: Pose, heart: Heart, vessels: Vessels, random: 
     """(4, 3, *lattice) displacements in mm: descent, the ventricle's squeeze, the annulus's, and the root's pulse."""
     variation, own = heart.variation, heart.in_chest.within(chest)
     everywhere = own.local(nodes(lattice))
-    outside = np.minimum(heart.envelope(everywhere), heart.ventricle(everywhere) - variation.wall_mm)
+    outside = heart.outline(everywhere)
     moving = outside < 24
     points = everywhere[moving].astype(float)
     x, y, z = points.T

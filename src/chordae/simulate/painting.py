@@ -11,7 +11,6 @@ from chordae.simulate.vessels import Vessels
 
 CORTEX_HU, MARROW_HU, LIVER_HU = 750.0, 230.0, 70.0
 VERTEBRA_MM = 24.0
-BREASTBONE_Y = -108.0
 
 
 def paint_patient(canvas: Canvas, chest: Pose, heart: Heart, vessels: Vessels, random: np.random.Generator) -> None:
@@ -26,15 +25,17 @@ def paint_patient(canvas: Canvas, chest: Pose, heart: Heart, vessels: Vessels, r
 
 def _paint_chest(canvas: Canvas, chest: Pose, heart: Heart, vessels: Vessels, random: np.random.Generator) -> None:
     spine_x, spine_y = vessels.spine.knots[0, :2].tolist()
-    middle = np.array([spine_x, (BREASTBONE_Y + spine_y + 30) / 2, 0])
-    cage = np.array([138, middle[1] - BREASTBONE_Y, 900])
+    organ = heart.in_chest.outer(heart.interior)
+    middle = np.array([spine_x, (organ[:, 1].min() + spine_y + 22) / 2, 0])
+    # The ribs close in until they nearly touch the heart, as they do at the apex.
+    cage = np.array([1.5, 1, 9]) * 100
+    cage *= np.linalg.norm((organ - middle) / cage, axis=1).max() + random.uniform(0.01, 0.06)
     inside_ribs, liver = ellipsoid(middle, cage), ellipsoid(middle + np.array([-45, 0, -125]), np.array([115, 95, 80]))
     mediastinum = ellipsoid(np.array([spine_x, spine_y - 48, 50]), np.array([36, 80, 300]))
     fat = random.uniform(1, 7)
 
     def lungs(points: Points) -> Floats:
-        own = heart.in_chest.local(points)
-        organs = np.minimum(heart.envelope(own) - fat, heart.ventricle(own) - heart.variation.wall_mm - fat)
+        organs = heart.outline(heart.in_chest.local(points)) - fat
         diaphragm = np.minimum(liver(points) - 2, points[:, 2] + 88)
         return np.maximum(inside_ribs(points), -merge(merge(organs, mediastinum(points), 8), diaphragm, 8))
 
@@ -47,7 +48,7 @@ def _paint_chest(canvas: Canvas, chest: Pose, heart: Heart, vessels: Vessels, ra
     canvas.paint(chest, lungs, LUNG_HU)
     canvas.paint(chest, lambda points: np.maximum(liver(points), inside_ribs(points)), LIVER_HU)
     canvas.paint(chest, vessels.spine, bone)
-    bones = [Tube([[spine_x + x, BREASTBONE_Y - 7, z, 6] for z in (-50, 130)]) for x in (-8, -4, 0, 4, 8)]
+    bones = [Tube([[spine_x + x, middle[1] - cage[1] - 7, z, 6] for z in (-50, 130)]) for x in (-8, -4, 0, 4, 8)]
     around = np.linspace(0.2, 2.6, 7)
     for level in np.arange(-3, 7) * VERTEBRA_MM:
         for side in (1, -1):

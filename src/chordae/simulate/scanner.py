@@ -106,11 +106,11 @@ def _pull(
             for x in range(out.shape[2]):
                 i = first + x * step[2]
                 along = min(max(i / LATTICE, 0.0), len(line) - 1.001)
-                node = np.uint32(along)
-                along -= node
-                from_k = k + line[node, 0] + along * (line[node + 1, 0] - line[node, 0])
-                from_j = j + line[node, 1] + along * (line[node + 1, 1] - line[node, 1])
-                from_i = i + line[node, 2] + along * (line[node + 1, 2] - line[node, 2])
+                left = np.uint32(along)
+                along -= left
+                from_k = k + line[left, 0] + along * (line[left + 1, 0] - line[left, 0])
+                from_j = j + line[left, 1] + along * (line[left + 1, 1] - line[left, 1])
+                from_i = i + line[left, 2] + along * (line[left + 1, 2] - line[left, 2])
                 if nearest:
                     out[z, y, x] = trilinear(canvas, np.rint(from_k), np.rint(from_j), np.rint(from_i)) + 0.5
                 else:

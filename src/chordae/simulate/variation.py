@@ -88,7 +88,7 @@ def draw_variation(seed: int, **overrides: Any) -> Variation:
         "dilation": dilation,
         "wall_mm": sometimes(0.2, between(12, 17), between(7, 10)),
         "atrium_growth_mm": between(-1.5, 1.5) + 3 * failing,
-        "mitral_area_mm2": between(820, 1080) * (1 + 0.4 * failing),
+        "mitral_area_mm2": between(760, 1040) * (1 + 0.4 * failing),
         "saddle_mm": between(4.5, 8) * (1 - 0.3 * failing),
         "aortic_diameter_mm": between(21.5, 26.5),
         "aortic_ellipticity": between(1.12, 1.32),

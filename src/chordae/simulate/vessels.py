@@ -82,20 +82,25 @@ class Vessels:
     def _venae_cavae(self) -> list[Tube]:
         """Superior, then inferior."""
         atrium = self._heart.in_chest.outer(self._heart.centres["ra_centre"])
+        aorta = self.ascending_aorta.knots[6]
+        beside_aorta = aorta[:3] + np.array([-aorta[3] - 10, 10, 0])
+        upper = self._near(beside_aorta, [[0, 0, 0, 9.5], [3, 4, 35, 9], [6, 6, 100, 9]], 1.0)
         return [
-            Tube(self._near(atrium, [[0, 2, 10, 11], [-5, 4, 40, 9.5], [-4, 6, 80, 9], [0, 8, 150, 9]])),
+            Tube([[*atrium, 12], *upper]),
             Tube(self._near(atrium, [[0, 6, -8, 13], [-2, 18, -35, 12], [0, 22, -160, 11]])),
         ]
 
     def _pulmonary_veins(self) -> list[Tube]:
-        veins = []
+        veins, from_ventricle = [], self._heart.in_chest.axes[2]
         for antrum, side in zip(self._heart.antra, (1, -1), strict=True):
             for forward, rise in ((-0.15, 0.65), (0.5, -0.3)):
                 way = unit(np.array([side, forward, rise]) + self._random.uniform(-0.12, 0.12, 3))
+                # However the heart is turned, a vein has to clear the ventricle.
+                way = unit(way - min(way @ from_ventricle + 0.1, 0) * from_ventricle)
                 stem = self._near(antrum, [[*way * 6, 9], [*way * 22, 7], [*way * 38, 6]], 1.5)
                 veins.append(Tube(stem))
                 for _ in range(3):
-                    tip = stem[-1, :3] + 40 * unit(way + self._random.normal(0, 0.45, 3))
+                    tip = stem[-1, :3] + 40 * unit(way + self._random.normal(0, 0.35, 3))
                     veins.append(Tube([[*stem[-1, :3], 4.5], [*tip, 1.5]]))
         return veins
 
@@ -112,12 +117,12 @@ class Vessels:
         def leaving(hinge: str, height: float) -> Points:
             azimuth = np.array([root.hinges[hinge] + self._random.uniform(-0.2, 0.2)])
             heights = np.array([height * root.commissure_height])
-            return np.vstack([root.wall(azimuth, heights, outward) for outward in (-2, 4, 10)])
+            return np.vstack([root.wall(azimuth, heights, outward) for outward in (-2, 4, 9)])
 
         main, right = leaving("left_hinge", 0.8), leaving("right_hinge", 0.95)
         groove = np.array([[-22, 34, -14], *(heart.apex * f + [-16, 32 - 14 * f, 0] for f in (0.4, 0.65, 0.9))])
         descending = onto_surface(heart.myocardium, groove, 2.5)
-        circumflex = heart.mitral.ring(-np.radians([65.0, 95, 125, 155]), 8.5) + np.array([0, 0, 3])
+        circumflex = heart.mitral.ring(-np.radians([75.0, 100, 128, 155]), 8.5) + np.array([0, 0, 3])
         groove = np.array([[26, 66, -8], [48, 62, -4], [62, 40, -3], [54, 16, -4]], float)
         around = onto_surface(lambda p: merge(heart.right_ventricle(p), heart.right_atrium(p), 6), groove, 5.0)
         size = self._random.uniform(1.8, 2.4)
