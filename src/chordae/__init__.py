@@ -1,1 +1,21 @@
 """Measure the left heart and its valves from CT and MRI."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from chordae.core.errors import Refusal
+from chordae.core.version import __version__
+
+__all__ = ["Refusal", "Result", "__version__", "analyze", "cine", "ct", "demo", "inspect"]
+
+if TYPE_CHECKING:
+    from chordae.api import Result, analyze, cine, ct, demo, inspect
+else:
+    # Loaded on first use, so that importing chordae or asking it for help does not wait for numpy.
+    def __getattr__(name):
+        if name not in __all__:
+            raise AttributeError(f"module 'chordae' has no attribute {name!r}")
+        return getattr(import_module("chordae.api"), name)
+
+    def __dir__():
+        return __all__

@@ -1,1 +1,22 @@
-"""The command line."""
+"""The `chordae` command: parses, calls the API and shows what came of it."""
+
+import io
+import signal
+import sys
+
+from chordae.cli.commands import app
+from chordae.core.errors import Refusal
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")
+    # Ending through an exception lets a result that is being written be undone, as it is after Ctrl-C.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        app(prog_name="chordae")
+    except Refusal as refusal:
+        printable = "".join(letter if letter.isprintable() or letter == "\n" else "?" for letter in str(refusal))
+        print(f"chordae: {printable}", file=sys.stderr)
+        sys.exit(2)

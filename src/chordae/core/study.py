@@ -1,11 +1,12 @@
 """What a folder, zip or file holds: its series, and what each was taken for."""
 
-import re
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
+from chordae.core.errors import Refusal
+from chordae.core.findings import Finding
 from chordae.core.image import Image
 
 Kind = Literal["gated CT", "short-axis cine", "long-axis cine", "late enhancement", "3D echo", "other"]
@@ -54,23 +55,33 @@ class Series:
         """The series as a scan. Raises `Refusal` where its images do not make a sound one."""
         return self.load()
 
+    def summary(self) -> dict[str, Any]:
+        """What `chordae inspect` shows, with the repairs that measuring it would need or the problem that bars it."""
+        findings: tuple[Finding, ...] = ()
+        problem = None
+        if self.kind != "other" or self.recognition.stands_in_for:
+            try:
+                findings = self.image.findings
+            except Refusal as refusal:
+                problem = str(refusal)
+        return {
+            "id": self.id,
+            "kind": self.kind,
+            "view": self.recognition.view,
+            "reason": self.recognition.reason,
+            "modality": self.modality,
+            "description": self.description,
+            "series_numbers": list(self.numbers),
+            "files": self.file_count,
+            **dict(zip(("frames", "slices", "rows", "columns"), self.shape, strict=True)),
+            "findings": [asdict(finding) for finding in findings],
+            "problem": problem,
+        }
+
     def __str__(self) -> str:
         frames, slices = self.shape[:2]
         described = f'"{self.description}", ' if self.description else ""
         return f"series {self.id} ({described}{self.kind}, {slices} slices × {frames} frames)"
-
-
-@dataclass(frozen=True)
-class Identifiers:
-    """A patient's names, IDs and birth date, kept only so that they can be struck from text that is written out."""
-
-    words: frozenset[str] = field(default=frozenset(), repr=False)
-
-    def strike(self, text: str) -> str:
-        if not self.words:
-            return text
-        longest_first = "|".join(map(re.escape, sorted(self.words, key=len, reverse=True)))
-        return re.sub(rf"(?<![^\W_])(?:{longest_first})(?![^\W_])", "…", text, flags=re.IGNORECASE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,4 +91,5 @@ class Study:
     series: tuple[Series, ...]
     height_cm: float | None = None
     weight_kg: float | None = None
-    identifiers: Identifiers = Identifiers()
+    tagged: bool = True
+    """Whether it came with DICOM's tags. Without them, an analysis that is asked for takes the scan as given."""

@@ -4,6 +4,7 @@ from os import PathLike
 from pathlib import Path
 
 from chordae.core.errors import Refusal
+from chordae.core.image import Image
 from chordae.core.study import Study
 from chordae.io.dicom import read_dicom
 from chordae.io.volume import is_volume, read_volume, study_of
@@ -20,3 +21,9 @@ def read_study(path: str | PathLike[str]) -> Study:
     except OSError as error:
         raise Refusal(f"{error.filename or path} cannot be opened: {error.strerror}. Check its permissions.") from error
     raise Refusal(f"{path} is not a file or folder. Check the path.")
+
+
+def read_labels(path: Path) -> Image:
+    if not path.is_file() or not is_volume(path.name):
+        raise Refusal(f"{path} is not a NIfTI or NRRD file. Check the path, or export the label map as one.")
+    return read_volume(path)

@@ -22,6 +22,7 @@ TIME_UNITS = {0: "", 8: "s", 16: "ms", 24: "usec"}
 def read_nifti(path: Path) -> Image:
     from nibabel.spatialimages import HeaderDataError
 
+    errors: tuple[type[Exception], ...] = (*READ_ERRORS, HeaderDataError, KeyError, ValueError, OverflowError)
     try:
         with path.open("rb") as stream:
             packed = stream.read(2) == b"\x1f\x8b"
@@ -31,7 +32,7 @@ def read_nifti(path: Path) -> Image:
         slope, intercept = header.get_slope_inter()
         origin, steps, doubt = _geometry(header)
         offset = max(int(header["vox_offset"]), int(header.single_vox_offset))
-    except (*READ_ERRORS, HeaderDataError, KeyError, ValueError, OverflowError) as error:
+    except errors as error:
         raise damaged(str(path), "its NIfTI header is not valid" if isinstance(error, KeyError) else error) from error
 
     sizes = [int(size) for size in header["dim"][1 : header["dim"][0] + 1]]

@@ -54,7 +54,7 @@ def _image(path: Path, header: Header, header_bytes: int, dtype: np.dtype[Any]) 
     axes = [axis for axis in range(len(sizes)) if axis != time_axis][::-1]
     frames, shape = 1 if time_axis is None else sizes[time_axis], (sizes[axes[0]], sizes[axes[1]], sizes[axes[2]])
 
-    encoding, skip = header["encoding"].lower(), header.get("byte skip", header.get("byteskip", 0))
+    encoding, skip = header["encoding"].lower(), header.get("byte skip") or header.get("byteskip", 0)
     if encoding not in UNPACK or skip < 0 or header.get("line skip", header.get("lineskip")):
         raise Refusal(f"{path} stores its voxels in an unusual way. Save it again with raw or gzip encoding.")
     data = path

@@ -7,15 +7,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, cast
 
 from isal.isal_zlib import error as InflateError
 
 from chordae.core.errors import Refusal
 from chordae.io import limits
 
-# zipfile raises RuntimeError for a password, and its subclass NotImplementedError for an unknown compression.
-READ_ERRORS = (OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error, InflateError)
+READ_ERRORS: tuple[type[Exception], ...] = (OSError, EOFError, zipfile.BadZipFile, zlib.error, cast(Any, InflateError))
 
 
 def damaged(name: str, cause: object) -> Refusal:
@@ -66,9 +65,15 @@ def _is_zip(path: Path) -> bool:
         return stream.read(4) == b"PK\x03\x04" or path.suffix.lower() == ".zip"
 
 
-def _is_litter(name: str) -> bool:
+def is_litter(name: str) -> bool:
     """What macOS and Windows add to a folder. Resource forks copy the names of the scans beside them."""
-    return name.startswith("._") or name in ("__MACOSX", ".DS_Store", "System Volume Information", "lost+found")
+    return name.startswith("._") or name in (
+        "__MACOSX",
+        ".DS_Store",
+        "Thumbs.db",
+        "System Volume Information",
+        "lost+found",
+    )
 
 
 def _walk(root: Path) -> Iterator[Source]:
@@ -81,20 +86,21 @@ def _walk(root: Path) -> Iterator[Source]:
         seen.add(real)
         with os.scandir(folder) as entries:
             for entry in entries:
-                if _is_litter(entry.name):
+                if is_litter(entry.name):
                     continue
+                name = prefix + os.fsencode(entry.name).decode(errors="replace")
                 if entry.is_dir():
-                    pending.append((entry.path, f"{prefix}{entry.name}/"))
+                    pending.append((entry.path, f"{name}/"))
                 elif entry.is_file():
-                    yield Source(prefix + entry.name, entry.stat().st_size, entry.path)
+                    yield Source(name, entry.stat().st_size, entry.path)
                 elif entry.is_symlink() and not Path(entry.path).exists():
-                    yield Source(prefix + entry.name, 0, entry.path)
+                    yield Source(name, 0, entry.path)
 
 
 def _entries(path: Path) -> Iterator[Source]:
     try:
         archive = zipfile.ZipFile(path)
-    except (*READ_ERRORS, ValueError) as error:
+    except (zipfile.BadZipFile, NotImplementedError, ValueError) as error:
         raise damaged(str(path), "it is not a whole zip file") from error
     entries = archive.infolist()
     unpacked = sum(entry.file_size for entry in entries)
@@ -105,5 +111,5 @@ def _entries(path: Path) -> Iterator[Source]:
         if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
             # The other methods are unsupported, or unpack a block of any size at once.
             raise Refusal(f"{path} uses an unusual compression method. Unpack it and give the folder.")
-        if not entry.is_dir() and not any(map(_is_litter, entry.filename.split("/"))):
+        if not entry.is_dir() and not any(map(is_litter, entry.filename.split("/"))):
             yield Source(entry.filename, entry.file_size, entry, archive)

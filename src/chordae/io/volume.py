@@ -27,7 +27,7 @@ def read_volume(path: Path) -> Image:
 def study_of(image: Image) -> Study:
     """A study of one scan that came without DICOM's tags."""
     shape = (image.frame_count, *image.grid.shape)
-    return Study((Series("1", _recognise(image), shape, lambda: image, image.modality),))
+    return Study((Series("1", _recognise(image), shape, lambda: image, image.modality),), tagged=False)
 
 
 def _recognise(image: Image) -> Recognition:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -10,13 +10,13 @@ from pathlib import Path
 from chordae.core.errors import Refusal
 from chordae.core.image import Image
 from chordae.core.progress import track
-from chordae.core.study import Identifiers, Recognition, Series, Study
+from chordae.core.study import Recognition, Series, Study
 from chordae.io import limits
 from chordae.io.dicom import tags as t
 from chordae.io.dicom.assemble import assemble
 from chordae.io.dicom.frames import Frame, claims_image, frames_of
 from chordae.io.dicom.header import Header, read_header
-from chordae.io.dicom.patients import body_size, check_one_visit, identifiers_of
+from chordae.io.dicom.patients import body_size, check_one_visit, identity_striker
 from chordae.io.dicom.recognise import recognise, why_unplaced
 from chordae.io.dicom.stacks import Stack, grouped, stacks_of
 from chordae.io.sources import Source, damaged, list_sources
@@ -29,7 +29,8 @@ def read_dicom(path: Path) -> Study:
     sources = list_sources(path)
     headers = _read_headers(sources)
     frames: list[Frame] = []
-    placed, unplaced = [], []
+    placed: list[Header] = []
+    unplaced: list[Header] = []
     for header in headers:
         found = frames_of(header)
         frames += found
@@ -41,11 +42,15 @@ def read_dicom(path: Path) -> Study:
         raise _fault(faulty) if faulty else _no_dicom(path, sources)
     check_one_visit(str(path), placed)
 
-    identifiers = identifiers_of(headers)
-    series = [_series(stack, found, faulty, identifiers) for stack, found in recognise(stacks_of(frames)).items()]
+    # File names reach the report through the reasons why an analysis was skipped, and are often made of the patient's.
+    strike = identity_striker(headers)
+    for header in headers:
+        if (name := strike(header.source.name)) != header.source.name:
+            header.source = replace(header.source, name=name)
+    series = [_series(stack, found, faulty, strike) for stack, found in recognise(stacks_of(frames)).items()]
     for files in grouped(unplaced, lambda header: (header.tags.get(t.SERIES_NUMBER), bool(header.fault))):
-        series.append(_unusable(files, identifiers))
-    return Study(_with_unique_ids(series), *body_size(placed), identifiers)
+        series.append(_unusable(files, strike))
+    return Study(_with_unique_ids(series), *body_size(placed))
 
 
 def _read_headers(sources: list[Source]) -> list[Header]:
@@ -92,7 +97,7 @@ def _no_dicom(path: Path, sources: list[Source]) -> Refusal:
     return Refusal(f"{path} holds no DICOM images. Give a DICOM folder, zip or file, or a NIfTI or NRRD file.")
 
 
-def _series(stack: Stack, recognition: Recognition, faulty: list[Header], identifiers: Identifiers) -> Series:
+def _series(stack: Stack, recognition: Recognition, faulty: list[Header], strike: Callable[[str], str]) -> Series:
     files = {frame.pixels.header for frame in stack.frames}
     numbers = tuple(sorted({int(t.number(header.tags, t.SERIES_NUMBER) or 0) for header in files}))
     storage = stack.first.pixels.storage
@@ -103,7 +108,7 @@ def _series(stack: Stack, recognition: Recognition, faulty: list[Header], identi
         return assemble(stack, f"Series {numbers[0]}")
 
     shape = (stack.frame_count, len(stack.slices), storage.rows, storage.columns)
-    description = identifiers.strike(stack.protocol.description)
+    description = strike(stack.protocol.description)
     modality = stack.protocol.modality or None
     return Series(str(numbers[0]), recognition, shape, load, modality, description, numbers, len(files))
 
@@ -118,16 +123,16 @@ def _may_belong(header: Header, stack: Stack) -> bool:
     return t.code(own, t.MODALITY) in ("", stack.protocol.modality)
 
 
-def _unusable(files: list[Header], identifiers: Identifiers) -> Series:
+def _unusable(files: list[Header], strike: Callable[[str], str]) -> Series:
     tags = files[0].tags
     number = int(t.number(tags, t.SERIES_NUMBER) or 0)
-    reason = identifiers.strike(str(_fault(files))) if files[0].fault else why_unplaced(tags)
+    reason = str(_fault(files)) if files[0].fault else why_unplaced(tags)
 
     def load(reason: str) -> Image:
         raise Refusal(f"Series {number} cannot be measured. {reason}")
 
     shape = (0, 0, int(t.number(tags, t.ROWS) or 0), int(t.number(tags, t.COLUMNS) or 0))
-    description = identifiers.strike(t.text(tags, t.SERIES_DESCRIPTION))
+    description = strike(t.text(tags, t.SERIES_DESCRIPTION))
     modality, recognition = t.code(tags, t.MODALITY) or None, Recognition("other", reason)
     return Series(str(number), recognition, shape, partial(load, reason), modality, description, (number,), len(files))
 

@@ -2,16 +2,16 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 from chordae.core.errors import Refusal
-from chordae.core.study import Identifiers
 from chordae.io.dicom import tags as t
 from chordae.io.dicom.header import Header
 from chordae.io.dicom.stacks import grouped
 
 _IDENTITY = (t.PATIENT_ID, t.PATIENT_NAME, t.BIRTH_DATE, t.CHARACTER_SET)
-MIN_IDENTIFIER_LENGTH = 2
+SHORT_WORD = 3
 MAX_LISTED = 12
 
 
@@ -50,11 +50,18 @@ def check_one_visit(name: str, headers: Sequence[Header]) -> None:
     raise Refusal("\n".join([f"{name} holds images of {what}. Put each visit in a folder of its own.", *lines]))
 
 
-def identifiers_of(headers: Sequence[Header]) -> Identifiers:
+def identity_striker(headers: Sequence[Header]) -> Callable[[str], str]:
+    """A function that strikes the patient's names, ID and birth date from a description or a file's name."""
     words = set()
     for first, *_ in grouped(headers, lambda header: tuple(map(header.tags.get, _IDENTITY))):
         words |= {*_name_parts(first.tags), t.text(first.tags, t.PATIENT_ID), t.code(first.tags, t.BIRTH_DATE)}
-    return Identifiers(frozenset(word for word in words if len(word) >= MIN_IDENTIFIER_LENGTH))
+    patterns = [
+        # A short word also occurs inside others by chance.
+        re.escape(word) if len(word) > SHORT_WORD else rf"(?<![^\W_]){re.escape(word)}(?![^\W_])"
+        for word in sorted(words, key=len, reverse=True)
+        if len(word.strip("0")) > 1
+    ]
+    return partial(re.compile("|".join(patterns) or "(?!)", re.IGNORECASE).sub, "…")
 
 
 def body_size(headers: Sequence[Header]) -> tuple[float | None, float | None]:

@@ -109,7 +109,8 @@ class Pixels:
 
     def _find_fragments(self, stream: Any) -> list[list[tuple[int, int]]]:
         """The offset and length of each image's fragments (PS3.5 A.4). The offset table may be empty."""
-        position, fragments, starts = self.header.pixel_offset or 0, [], []
+        fragments: list[tuple[int, int]] = []
+        position, starts = self.header.pixel_offset or 0, []
         stream.seek(position)
         while (item := stream.read(8))[:4] != SEQUENCE_END:
             if len(item) < 8 or item[:4] != b"\xfe\xff\0\xe0":

@@ -118,7 +118,7 @@ def _without_copies(frames: list[Frame]) -> list[Frame]:
     for alike in grouped(frames, lambda frame: (frame.position, frame.index, *map(frame.tags.get, _MOMENT))):
         if len(alike) > 1:
             alike.sort(key=lambda frame: frame.tags.get(t.SERIES_UID, b""))
-            alike = [same[0] for same in grouped(alike, lambda frame: frame.tags.get(t.SOP_INSTANCE) or frame.name)]
+            alike = [same[0] for same in grouped(alike, lambda frame: frame.tags.get(t.SOP_INSTANCE) or frame.pixels)]
         if len(alike) > 1:
             alike = [same[0] for same in grouped(alike, lambda frame: zlib.crc32(frame.read().data))]
         kept += alike
@@ -132,7 +132,7 @@ def _series(frames: list[Frame]) -> list[list[Frame]]:
     def key(frame: Frame) -> Hashable:
         uid = frame.tags.get(t.SERIES_UID)
         if frame.protocol.modality == "US":  # Each clip is a file, and all clips may share a series.
-            return frame.name if frame.pixels.count > 1 else uid
+            return frame.pixels if frame.pixels.count > 1 else uid
         return (uid if sizes[uid] > 1 else None, frame.series_number)
 
     parts = grouped(frames, key)

@@ -25,7 +25,7 @@ THROUGH_AXIS_MM = 12
 
 
 def _angle(direction: Vector, other: Vector) -> float:
-    return float(np.degrees(np.arccos(min(1.0, abs(direction @ other)))))
+    return float(np.degrees(np.arccos(min(1.0, abs(float(direction @ other))))))
 
 
 def _centre(stack: Stack) -> Vector:

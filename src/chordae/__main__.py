@@ -1,0 +1,5 @@
+"""`python -m chordae`."""
+
+from chordae.cli import main
+
+main()

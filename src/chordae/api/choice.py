@@ -1,0 +1,75 @@
+"""Picks the series that an analysis measures."""
+
+from collections.abc import Sequence
+
+from chordae.analyses import Analysis
+from chordae.core.errors import Refusal
+from chordae.core.findings import Finding
+from chordae.core.study import MODALITY, Series, Study
+
+MAX_LISTED = 12
+
+
+def fitting(study: Study, analysis: Analysis) -> list[Series]:
+    """The series of the analysis's kind or, failing those, the ones that may stand in for it."""
+    proper = [series for series in study.series if series.kind == analysis.series_kind]
+    return proper or [series for series in study.series if series.recognition.stands_in_for == analysis.series_kind]
+
+
+def named(study: Study, wanted: str | int) -> list[Series]:
+    """The series with that ID, or else those made from the scanner's series of that number."""
+    name = str(wanted).strip()
+    found = [series for series in study.series if series.id == name]
+    found = found or [series for series in study.series if name in map(str, series.numbers)]
+    if not found:
+        raise Refusal(f"The study has no series {name}. Choose one of these with --series:{listing(study.series)}")
+    return found
+
+
+def choose(study: Study, analysis: Analysis, wanted: str | int | None) -> tuple[Series, list[Finding]]:
+    candidates = fitting(study, analysis)
+    if wanted is not None:
+        asked = named(study, wanted)
+        candidates = [series for series in asked if series in candidates] or asked
+    elif not study.tagged:
+        candidates = list(study.series)
+    if not candidates:
+        raise Refusal(
+            f"{analysis.name} needs {analysis.series_kind}, and the study has none. "
+            f"If a series was taken for the wrong thing, choose it with --series.{listing(study.series, reasons=True)}"
+        )
+    merit = max(series.recognition.merit for series in candidates)
+    best, *equals = [series for series in candidates if series.recognition.merit == merit]
+    if equals:
+        raise Refusal(
+            f"Several series fit {analysis.name} equally. Choose one with --series:{listing([best, *equals])}"
+        )
+    if best.modality not in (None, needed := MODALITY[analysis.series_kind]):
+        raise Refusal(
+            f"{analysis.name} needs {needed}, but {best} is {best.modality}. `chordae inspect` shows what fits."
+        )
+    return best, _findings(
+        best, [series for series in candidates if series is not best], analysis
+    ) if study.tagged else []
+
+
+def _findings(chosen: Series, others: Sequence[Series], analysis: Analysis) -> list[Finding]:
+    view = f", {chosen.recognition.view}" if chosen.recognition.view else ""
+    findings = [Finding("info", "series-used", f"Measured from {chosen}{view}.")]
+    if others:
+        message = f"Not measured, though --series can choose them: {'; '.join(map(str, others[:MAX_LISTED]))}."
+        findings.append(Finding("info", "other-series", message))
+    if chosen.recognition.stands_in_for == analysis.series_kind:
+        message = "The scan shows no sign of ECG gating, so motion may blur it and its phase is unknown."
+        findings.append(Finding("warning", "not-gated", message))
+    elif chosen.kind != analysis.series_kind:
+        message = f"This series was not recognised as {analysis.series_kind}. {chosen.recognition.reason}"
+        findings.append(Finding("warning", "series-not-recognised", message))
+    return findings
+
+
+def listing(series: Sequence[Series], reasons: bool = False) -> str:
+    lines = [f"{one}: {one.recognition.reason}" if reasons else str(one) for one in series[:MAX_LISTED]]
+    if len(series) > MAX_LISTED:
+        lines.append(f"and {len(series) - MAX_LISTED} more, which `chordae inspect` lists")
+    return "".join(f"\n  {line}" for line in lines)

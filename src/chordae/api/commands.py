@@ -1,0 +1,163 @@
+"""Read a study, pick its series and run analyses on them."""
+
+import logging
+import math
+from collections.abc import Sequence
+from dataclasses import asdict, fields, replace
+from os import PathLike
+from pathlib import Path
+from typing import Any, Unpack
+
+from chordae.analyses import ANALYSES, Analysis
+from chordae.api.choice import choose, fitting, listing, named
+from chordae.api.options import File, Options, SettingValues, body_surface, check_points, make_request
+from chordae.api.result import Result
+from chordae.core.errors import Refusal
+from chordae.core.findings import Finding
+from chordae.core.image import Image
+from chordae.core.request import Request
+from chordae.core.result import AnalysisResult
+from chordae.core.study import MODALITY, Study
+from chordae.io import read_study
+from chordae.io.volume import study_of
+
+StudyLike = File | Image | Study
+
+
+def ct(study: StudyLike, **options: Unpack[Options]) -> Result:
+    """Chambers, mitral and aortic annuli, and function from a contrast CT of one phase or many."""
+    return run("ct", study, **options)
+
+
+def cine(study: StudyLike, **options: Unpack[Options]) -> Result:
+    """Volumes, ejection fraction and mass from short-axis cine MRI."""
+    return run("cine", study, **options)
+
+
+def inspect(study: StudyLike) -> Study:
+    """The series of a study, what each was taken for, and why. The other functions accept what this returns."""
+    if isinstance(study, Study):
+        return study
+    return study_of(study) if isinstance(study, Image) else read_study(study)
+
+
+def run(name: str, study: StudyLike, **options: Unpack[Options]) -> Result:
+    """Run the analysis of that name."""
+    request = make_request(ANALYSES[name], options)
+    result = _measure(ANALYSES[name], inspect(study), request, options)
+    return Result({name: result}, inputs=_files(study, options.get("labels"), options.get("points")))
+
+
+def analyze(
+    study: StudyLike,
+    *,
+    series: str | int | Sequence[str | int] | None = None,
+    height: float | None = None,
+    weight: float | None = None,
+    settings: SettingValues | None = None,
+) -> Result:
+    """Run every analysis that the study allows. One that fails is named in `failed`, and does not lose the others.
+
+    `series` may name one series for each analysis. A setting's name may begin with its analysis, as in `cine.views`.
+    """
+    shares = _share_out(settings or {})
+    requests = {name: make_request(analysis, {"settings": shares[name]}) for name, analysis in ANALYSES.items()}
+    opened = inspect(study)
+    body_surface(opened, height, weight)
+    wanted = _series_for_each(opened, [series] if isinstance(series, str | int) else series or [])
+    results: dict[str, AnalysisResult] = {}
+    skipped: dict[str, str] = {}
+    errors: dict[str, Exception] = {}
+    for name, analysis in ANALYSES.items():
+        if name not in wanted and not fitting(opened, analysis):
+            skipped[name] = f"The study has no {analysis.series_kind}."
+            continue
+        try:
+            options = Options(series=wanted.get(name), height=height, weight=weight)
+            results[name] = _measure(analysis, opened, requests[name], options)
+        except Refusal as refusal:
+            errors[name], skipped[name] = refusal, str(refusal)
+        except Exception as fault:
+            logging.getLogger("chordae").exception("The %s analysis stopped at a fault in chordae.", name)
+            errors[name], skipped[name] = fault, f"It stopped at a fault in chordae ({type(fault).__name__})."
+    if not results:
+        raise _nothing_measured(opened, errors)
+    return Result(results, skipped | _unmeasured_kinds(opened), tuple(errors), _files(study))
+
+
+def demo(seed: int = 0, frames: int = 10) -> Result:
+    """Analyse a simulated CT. The known values are in `result.analyses["ct"].truth`."""
+    from chordae.simulate.ct import simulate_ct
+
+    if seed < 0 or not 1 <= frames <= 50:
+        raise Refusal("The demo needs a seed of 0 or more, and 1 to 50 frames.")
+    simulated = simulate_ct(seed, frames)
+    result = ct(simulated.image)
+    result.analyses["ct"].truth = simulated.truth
+    return result
+
+
+def _measure(analysis: Analysis, study: Study, request: Request[Any], options: Options) -> AnalysisResult:
+    area, indexing = body_surface(study, options.get("height"), options.get("weight"))
+    series, choosing = choose(study, analysis, options.get("series"))
+    scan, request = series.image, replace(request, body_surface_m2=area)
+    check_points(request.points, scan, options.get("points"))
+    result: AnalysisResult = analysis.pipeline.measure(scan, analysis.pipeline.segment(scan, request), request)
+    for name in [name for name, found in result.measurements.items() if not math.isfinite(found.value)]:
+        del result.measurements[name]
+        message = f"{result.layout.names.get(name, name)} could not be computed from this scan."
+        result.findings.append(Finding("warning", "not-measurable", message))
+    result.findings += [*scan.findings, *choosing, *indexing]
+    result.settings, result.timing = asdict(request.settings), scan.timing
+    return result
+
+
+def _files(*sources: object) -> tuple[Path, ...]:
+    return tuple(Path(source).absolute() for source in sources if isinstance(source, str | PathLike))
+
+
+def _share_out(settings: SettingValues) -> dict[str, dict[str, float | str]]:
+    shares: dict[str, dict[str, float | str]] = {name: {} for name in ANALYSES}
+    for given, value in settings.items():
+        prefix, _, setting = given.rpartition(".")
+        owners = [
+            name
+            for name, analysis in ANALYSES.items()
+            if prefix in ("", name) and setting in (field.name for field in fields(analysis.settings))
+        ]
+        if not owners:
+            raise Refusal(f"No analysis has the setting {given!r}. The --help of each analysis lists its settings.")
+        for name in owners:
+            shares[name][setting] = value
+    return shares
+
+
+def _series_for_each(study: Study, ids: Sequence[str | int]) -> dict[str, str | int]:
+    wanted: dict[str, str | int] = {}
+    for given in ids:
+        kinds = {series.recognition.stands_in_for or series.kind for series in named(study, given)}
+        takers = [name for name, analysis in ANALYSES.items() if analysis.series_kind in kinds]
+        if not takers:
+            raise Refusal(f"No analysis takes series {given}. To measure it regardless, run that analysis's command.")
+        if any(name in wanted for name in takers):
+            raise Refusal(f"--series names two series for {takers[0]}. Give one for each analysis.")
+        wanted |= dict.fromkeys(takers, given)
+    return wanted
+
+
+def _unmeasured_kinds(study: Study) -> dict[str, str]:
+    unused = MODALITY.keys() - {analysis.series_kind for analysis in ANALYSES.values()}
+    return {
+        kind: f"No analysis of this version measures it (series {', '.join(ids)})."
+        for kind in sorted(unused)
+        if (ids := [series.id for series in study.series if series.kind == kind])
+    }
+
+
+def _nothing_measured(study: Study, errors: dict[str, Exception]) -> Exception:
+    if fault := next((error for error in errors.values() if not isinstance(error, Refusal)), None):
+        return fault
+    if errors:
+        return Refusal("\n".join(f"{name}: {error}" for name, error in errors.items()))
+    kinds = " or ".join(analysis.series_kind for analysis in ANALYSES.values())
+    return Refusal(f"The study has no {kinds}, so there is nothing to analyse.{listing(study.series, reasons=True)}")

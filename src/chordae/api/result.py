@@ -1,0 +1,80 @@
+"""What a run gives, and saving it."""
+
+import json
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from os import PathLike
+from pathlib import Path
+from typing import Any, TypeVar
+
+from chordae.core.arrays import Points
+from chordae.core.findings import Finding
+from chordae.core.result import AnalysisResult, Curve, Measurement
+from chordae.io.write import analysis_files
+from chordae.io.write.document import document
+from chordae.io.write.folder import write_folder
+from chordae.io.write.tables import measurements_table
+
+Value = TypeVar("Value")
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    """The results of one study. Where several analyses ran, names begin with theirs, as in `ct.lv_ef`."""
+
+    analyses: dict[str, AnalysisResult] = field(repr=False)
+    skipped: dict[str, str] = field(default_factory=dict)
+    """Why each analysis that is absent did not run, or failed."""
+    failed: tuple[str, ...] = ()
+    """Those of `skipped` that had a series to measure, but gave no result."""
+    inputs: tuple[Path, ...] = field(default=(), repr=False)
+    """The files that were read, which saving must not replace."""
+
+    @property
+    def measurements(self) -> dict[str, Measurement]:
+        return self._gathered(lambda result: result.measurements)
+
+    @property
+    def curves(self) -> dict[str, Curve]:
+        return self._gathered(lambda result: result.curves)
+
+    @property
+    def points(self) -> dict[str, Points]:
+        """(frames, points, 3) in LPS millimetres."""
+        return self._gathered(lambda result: result.points)
+
+    @property
+    def findings(self) -> list[Finding]:
+        return [finding for result in self.analyses.values() for finding in result.findings]
+
+    def to_dict(self) -> dict[str, Any]:
+        """What results.json holds."""
+        return document(self.analyses, self.skipped, self.failed)
+
+    def save(self, out: str | PathLike[str], overwrite: bool = False) -> list[Path]:
+        """Write the result folder, whole or not at all.
+
+        `overwrite` replaces an earlier result and nothing else. A file of it that was edited since is kept under
+        another name; those names are returned.
+        """
+        return write_folder(Path(out), self._files(), overwrite, self.inputs)
+
+    def __repr__(self) -> str:
+        counts = f"{len(self.measurements)} measurements, {len(self.findings)} findings"
+        return f"<chordae.Result of {', '.join(self.analyses)}: {counts}>"
+
+    def _gathered(self, part: Callable[[AnalysisResult], dict[str, Value]]) -> dict[str, Value]:
+        return {
+            name if len(self.analyses) == 1 else f"{analysis}.{name}": value
+            for analysis, result in self.analyses.items()
+            for name, value in part(result).items()
+        }
+
+    def _files(self) -> Iterator[tuple[str, bytes]]:
+        from chordae.report import render_report
+
+        for name, result in self.analyses.items():
+            yield from analysis_files(name, result)
+        yield "report.html", render_report(self.analyses, self.skipped).encode()
+        yield "measurements.csv", measurements_table(self.analyses)
+        yield "results.json", json.dumps(self.to_dict(), allow_nan=False).encode()

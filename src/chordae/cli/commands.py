@@ -1,0 +1,180 @@
+"""The commands and their options. Nothing heavy is imported until one runs, so that --help is quick."""
+
+import inspect
+import json
+from collections.abc import Callable
+from dataclasses import fields
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from chordae.analyses import ANALYSES, Analysis
+from chordae.core.errors import Refusal
+from chordae.core.version import __version__
+
+if TYPE_CHECKING:
+    from chordae.api import Result
+
+SOME_FAILED = 3
+
+app = typer.Typer(
+    help="Measure the left heart and its valves from CT and MRI. For research, not for clinical use.",
+    epilog="Exit status: 0 results written; 2 input refused; 3 some analyses failed; 1 a fault in the program.",
+    add_completion=False,
+    no_args_is_help=True,
+    # Rich tracebacks can show local variables, which hold patients' data.
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+Study = Annotated[
+    Path, typer.Argument(metavar="STUDY", help="A DICOM folder, zip or file, or a 3D or 4D NIfTI or NRRD file.")
+]
+Out = Annotated[Path, typer.Option("--out", "-o", metavar="OUT", help="The folder for the report and results.")]
+Overwrite = Annotated[
+    bool, typer.Option("--overwrite", metavar=" ", help="Replace an earlier result in OUT, and nothing else.")
+]
+Height = Annotated[float | None, typer.Option(metavar="CM", help="To index to body surface. Else read from DICOM.")]
+Weight = Annotated[float | None, typer.Option(metavar="KG", help="To index to body surface. Else read from DICOM.")]
+Settings = Annotated[
+    list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="Change a setting. Repeatable.")
+]
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"chordae {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _common(
+    version: Annotated[
+        bool, typer.Option("--version", metavar=" ", help="Show the version.", callback=_show_version, is_eager=True)
+    ] = False,
+) -> None:
+    pass
+
+
+@app.command()
+def demo(
+    out: Out,
+    seed: Annotated[int, typer.Option(help="Chooses the heart, its pose and its noise.")] = 0,
+    frames: Annotated[int, typer.Option(help="Phases in the beat.")] = 10,
+    overwrite: Overwrite = False,
+) -> None:
+    """Simulate a CT study, analyse it, and show the results beside the known truth."""
+    from chordae import api
+
+    _produce(lambda: api.demo(seed, frames), out, overwrite)
+
+
+@app.command("inspect")
+def inspect_study(
+    study: Study,
+    as_json: Annotated[bool, typer.Option("--json", metavar=" ", help="Print JSON instead of a table.")] = False,
+) -> None:
+    """List the series of a study, what each was recognised as, and why."""
+    from chordae import api
+    from chordae.cli import display
+
+    with display.progress_bars():
+        found = api.inspect(study)
+        rows = [series.summary() for series in found.series]
+    if as_json:
+        print(json.dumps({"series": rows}, indent=2))
+    else:
+        display.show_series(rows)
+
+
+@app.command()
+def analyze(
+    study: Study,
+    out: Out,
+    series: Annotated[
+        list[str] | None, typer.Option(metavar="ID", help="Choose among fitting series. Once for each analysis.")
+    ] = None,
+    height: Height = None,
+    weight: Weight = None,
+    settings: Settings = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Run every analysis that the study allows, into one report."""
+    from chordae import api
+
+    values = _pairs(settings)
+    _produce(lambda: api.analyze(study, series=series, height=height, weight=weight, settings=values), out, overwrite)
+
+
+def _add_command(analysis: Analysis) -> None:
+    methods = f"One of: {', '.join(analysis.methods)}."
+    points = f"Use these points (.mrk.json, .fcsv or CSV) instead of finding them: {', '.join(analysis.point_names)}."
+
+    def command(
+        study: Study,
+        out: Out,
+        method: Annotated[str, typer.Option(metavar="NAME", help=methods)] = analysis.methods[0],
+        labels: Annotated[
+            Path | None, typer.Option(metavar="FILE", help="Measure this label map instead of segmenting.")
+        ] = None,
+        label_map: Annotated[
+            str | None, typer.Option(metavar="FROM=TO,...", help="Renumber that map first, as in 1=3,3=1.")
+        ] = None,
+        points: Annotated[Path | None, typer.Option(metavar="FILE", help=points)] = None,
+        series: Annotated[
+            str | None, typer.Option(metavar="ID", help="Choose among fitting series; `inspect` lists them.")
+        ] = None,
+        height: Height = None,
+        weight: Weight = None,
+        settings: Settings = None,
+        overwrite: Overwrite = False,
+    ) -> None:
+        from chordae import api
+
+        options = api.Options(method=method, labels=labels, label_map=label_map, points=points, series=series)
+        options |= api.Options(height=height, weight=weight, settings=_pairs(settings))
+        _produce(lambda: api.run(analysis.name, study, **options), out, overwrite, labels, points)
+
+    offered = {"labels": analysis.takes_labels, "label_map": analysis.takes_labels, "points": analysis.point_names}
+    signature = inspect.signature(command)
+    parameters = [parameter for name, parameter in signature.parameters.items() if offered.get(name, True)]
+    command.__dict__["__signature__"] = signature.replace(parameters=parameters)
+    app.command(analysis.name, help=analysis.summary, epilog=_settings_help(analysis))(command)
+
+
+def _settings_help(analysis: Analysis) -> str:
+    def line(name: str, default: Any, about: Any) -> str:
+        value = f"{name}={default:g} {about['unit']}".strip()
+        return f"{value} ({about['low']:g} to {about['high']:g}): {about['meaning']}"
+
+    lines = [line(setting.name, setting.default, setting.metadata) for setting in fields(analysis.settings)]
+    return "\n• ".join(["Settings for --set, with their defaults and ranges:", *lines])
+
+
+def _pairs(settings: list[str] | None) -> dict[str, str]:
+    values = {}
+    for setting in settings or ():
+        name, equals, value = setting.partition("=")
+        if not equals:
+            raise Refusal(f"--set {setting} gives no value. Write it as NAME=VALUE.")
+        values[name.strip().replace("-", "_")] = value
+    return values
+
+
+def _produce(analyse: Callable[[], "Result"], out: Path, overwrite: bool, *inputs: Path | None) -> None:
+    from chordae.cli import display
+    from chordae.core.progress import track
+    from chordae.io.write.folder import check_destination
+
+    check_destination(out, overwrite, [path for path in inputs if path])
+    with display.progress_bars():
+        result = analyse()
+        (kept,) = [one.save(out, overwrite) for one in track("Writing results", [result], 1)]
+    display.show_result(result, out, kept)
+    if result.failed:
+        raise typer.Exit(SOME_FAILED)
+
+
+for _analysis in ANALYSES.values():
+    _add_command(_analysis)

@@ -1,0 +1,96 @@
+"""Progress bars and closing tables."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TextColumn, TimeElapsedColumn
+from rich.table import Table
+from rich.text import Text
+
+from chordae.api import Result
+from chordae.core import progress
+from chordae.core.result import AnalysisResult
+
+
+def _console(stderr: bool = False) -> Console:
+    # Descriptions and file names are shown as they are, never read as markup.
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+
+
+@contextmanager
+def progress_bars() -> Iterator[None]:
+    """Show the steps of what runs inside on standard error, if that is a terminal."""
+    console = _console(stderr=True)
+    columns = (TextColumn("{task.description}"), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
+    bars = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
+    tasks: dict[str, TaskID] = {}
+
+    def tell(step: str, done: int, total: int) -> None:
+        if step not in tasks:
+            tasks[step] = bars.add_task(step)
+        bars.update(tasks[step], completed=done, total=total)
+
+    token = progress.listener.set(tell)
+    try:
+        with bars:
+            yield
+    finally:
+        progress.listener.reset(token)
+
+
+def show_series(rows: list[dict[str, Any]]) -> None:
+    table = Table.grid(padding=(0, 2))
+    table.add_column(justify="right", style="bold", no_wrap=True)
+    table.add_column(overflow="fold")
+    for row in rows:
+        text = Text()
+        text.append(", ".join(filter(None, (row["kind"], row["view"]))), "bold" if row["kind"] != "other" else None)
+        if row["frames"]:
+            text.append(f"  {row['slices']} × {row['frames']} (slices × frames)", "dim")
+        if row["description"]:
+            text.append(f'  "{row["description"]}"', "dim")
+        text.append(f"\n{row['reason']}\n")
+        for finding in row["findings"]:
+            text.append(f"{finding['message']}\n", "yellow" if finding["level"] == "warning" else "dim")
+        if row["problem"]:
+            text.append(f"{row['problem']}\n", "red")
+        table.add_row(f"Series {row['id']}", text)
+    _console().print(table)
+
+
+def show_result(result: Result, out: Path, kept: list[Path]) -> None:
+    console = _console()
+    for analysis in result.analyses.values():
+        console.print(_measurements(analysis))
+        for finding in sorted(analysis.findings, key=lambda finding: finding.level != "warning"):
+            label = ("Warning: ", "bold yellow") if finding.level == "warning" else ("Note: ", "dim")
+            console.print(Text.assemble(label, finding.message), soft_wrap=True)
+        console.print()
+    for name, reason in result.skipped.items():
+        label = (f"Failed {name}: ", "bold red") if name in result.failed else (f"Skipped {name}: ", "dim")
+        console.print(Text.assemble(label, reason), soft_wrap=True)
+    for path in kept:
+        console.print(f"An edited file of the earlier result was kept as {path}", soft_wrap=True)
+    console.print(f"Report: {out / 'report.html'}", soft_wrap=True)
+
+
+def _measurements(result: AnalysisResult) -> Table:
+    layout = result.layout
+    table = Table(title=layout.title, title_justify="left", title_style="bold", box=box.SIMPLE_HEAD)
+    table.add_column("Measurement")
+    for heading in ("Value", *(("Truth", "Error") if result.truth else ())):
+        table.add_column(heading, justify="right")
+    table.add_column("Unit")
+    for name in dict.fromkeys([*layout.headline, *layout.names]):
+        if found := result.measurements.get(name):
+            cells = [f"{found.value:.1f}"]
+            if result.truth:
+                truth = result.truth.get(name)
+                cells += ["", ""] if truth is None else [f"{truth:.1f}", f"{found.value - truth:+.1f}"]
+            style = "bold" if name in layout.headline else None
+            table.add_row(layout.names.get(name, name), *cells, found.unit, style=style)
+    return table

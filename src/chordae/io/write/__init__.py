@@ -1,0 +1,22 @@
+"""Results as files. docs/output.md describes each."""
+
+from collections.abc import Iterator
+
+from chordae.core.result import AnalysisResult
+from chordae.io.write.labels import label_map
+from chordae.io.write.markups import markups
+from chordae.io.write.meshes import poly_data
+from chordae.io.write.tables import curves_table
+
+
+def analysis_files(name: str, result: AnalysisResult) -> Iterator[tuple[str, bytes]]:
+    """The path and content of each file in an analysis's own folder."""
+    if result.anatomy:
+        yield f"{name}/labels.nii.gz", label_map(result.anatomy, result.timing)
+        for part, meshes in result.anatomy.meshes.items():
+            for frame, mesh in enumerate(meshes):
+                yield f"{name}/meshes/{part}_{frame:02}.vtp", poly_data(mesh)
+    for frame in range(max(map(len, result.points.values()), default=0)):
+        yield f"{name}/points/frame_{frame:02}.mrk.json", markups(result.points, frame)
+    if result.curves:
+        yield f"{name}/curves.csv", curves_table(result)

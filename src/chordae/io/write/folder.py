@@ -1,0 +1,142 @@
+"""Puts a result in its folder whole or not at all, and replaces nothing that chordae did not write."""
+
+import hashlib
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from itertools import count
+from pathlib import Path
+
+from chordae.core.errors import Refusal
+from chordae.io.sources import is_litter
+
+MANIFEST = "chordae-files.sha256"
+"""Lists what chordae wrote, in the format of `sha256sum`."""
+SCRATCH_PREFIX = ".chordae-"
+
+
+def check_destination(out: Path, overwrite: bool, inputs: Sequence[Path] = ()) -> None:
+    """Refuse a folder that cannot take a result. Cheap, so that it can be asked before the analysis."""
+    try:
+        existing = next(folder for folder in (out.absolute(), *out.absolute().parents) if os.path.lexists(folder))
+        if not existing.is_dir():
+            raise Refusal(f"{existing} is not a folder. Choose another place for the result.")
+        if not os.access(existing, os.W_OK | os.X_OK):
+            raise Refusal(f"{existing} cannot be written to. Choose another place for the result.")
+        if not out.exists():
+            return
+        names = [path.name for path in out.iterdir()]
+        if not overwrite and not all(is_litter(name) or name.startswith(SCRATCH_PREFIX) for name in names):
+            raise Refusal(f"{out} already holds files. Choose another folder, or add --overwrite to replace a result.")
+        for name in _written_earlier(out):
+            if any(path.exists() and path.samefile(out / name) for path in inputs):
+                raise Refusal(
+                    f"{out / name} is both input and part of the result to be replaced. Choose another folder."
+                )
+    except OSError as error:
+        raise _unwritable(out, error) from error
+
+
+def write_folder(
+    out: Path, files: Iterable[tuple[str, bytes]], overwrite: bool, inputs: Sequence[Path] = ()
+) -> list[Path]:
+    """Write `files` under `out`. Returns the new names of files that were edited since chordae wrote them."""
+    check_destination(out, overwrite, inputs)
+    folder = out.resolve()
+    try:
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        # Renaming needs one file system, and a mounted folder is on its own.
+        inside = folder.exists() and (os.path.ismount(folder) or not os.access(folder.parent, os.W_OK))
+        scratch = Path(tempfile.mkdtemp(prefix=SCRATCH_PREFIX, dir=folder if inside else folder.parent))
+        try:
+            names = _stage(scratch / "new", files)
+            if not folder.exists():
+                (scratch / "new").rename(folder)
+                return []
+            return _replace(folder, scratch, names)
+        finally:
+            shutil.rmtree(scratch / "new", ignore_errors=True)
+            # Left alone if it still holds earlier files, which means that they could not be put back.
+            with suppress(OSError):
+                scratch.rmdir()
+    except OSError as error:
+        raise _unwritable(out, error) from error
+
+
+def _unwritable(out: Path, error: OSError) -> Refusal:
+    return Refusal(
+        f"The result cannot be written to {out}: {error.strerror}. Any earlier result is unchanged. "
+        "Make room, or choose another folder."
+    )
+
+
+def _stage(folder: Path, files: Iterable[tuple[str, bytes]]) -> list[str]:
+    digests = {}
+    for name, content in files:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(content)
+        digests[name] = hashlib.sha256(content).hexdigest()
+    (folder / MANIFEST).write_bytes("".join(f"{digest}  {name}\n" for name, digest in digests.items()).encode())
+    return [MANIFEST, *digests]
+
+
+def _written_earlier(folder: Path) -> dict[str, str]:
+    """The digest of each listed file that is still there, and inside the folder itself."""
+    if not (folder / MANIFEST).is_file():
+        return {}
+    listed = re.findall(r"(?m)^([0-9a-f]{64})  ([\w./-]+)$", (folder / MANIFEST).read_text("utf-8", errors="replace"))
+    root = folder.resolve()
+    return {
+        name: digest
+        for digest, name in listed
+        if (path := root / name).is_file() and path.resolve() == path and path.is_relative_to(root)
+    }
+
+
+def _replace(folder: Path, scratch: Path, names: list[str]) -> list[Path]:
+    earlier = _written_earlier(folder)
+    for name in names[1:]:
+        path = folder / name
+        if name not in earlier and (os.path.lexists(path) or path.resolve() != path):
+            raise Refusal(f"{path} is in the way, and chordae did not write it. Move it, or choose another folder.")
+    edited = {name for name in earlier if hashlib.sha256((folder / name).read_bytes()).hexdigest() != earlier[name]}
+    kept = {folder / name: _name_for_edited(folder / name) for name in sorted(edited.intersection(names))}
+    # results.json is written last and leaves first, so a folder that has one is whole.
+    leaving = [name for name in reversed(earlier) if name not in edited]
+    leaving += [MANIFEST] if (folder / MANIFEST).exists() else []
+    moves = [(folder / name, scratch / "earlier" / name) for name in leaving]
+    moves += [*kept.items(), *((scratch / "new" / name, folder / name) for name in names)]
+    _move_all_or_none(moves, scratch / "earlier")
+    _remove_empty_folders(folder, leaving)
+    return list(kept.values())
+
+
+def _name_for_edited(path: Path) -> Path:
+    stem, dot, endings = path.name.partition(".")
+    names = (path.with_name(f"{stem}-edited-{number}{dot}{endings}") for number in count(1))
+    return next(name for name in names if not os.path.lexists(name))
+
+
+def _move_all_or_none(moves: list[tuple[Path, Path]], discarded: Path) -> None:
+    begun = []
+    try:
+        for source, target in moves:
+            begun.append((source, target))
+            target.parent.mkdir(parents=True, exist_ok=True)
+            source.rename(target)
+    except BaseException:
+        for source, target in reversed(begun):
+            if not source.exists():
+                target.rename(source)
+        shutil.rmtree(discarded, ignore_errors=True)
+        raise
+    shutil.rmtree(discarded, ignore_errors=True)
+
+
+def _remove_empty_folders(root: Path, names: list[str]) -> None:
+    for folder in sorted({parent for name in names for parent in Path(name).parents[:-1]}, reverse=True):
+        with suppress(OSError):
+            (root / folder).rmdir()

@@ -1,0 +1,68 @@
+"""Label maps as compressed NIfTI."""
+
+import io
+
+import numpy as np
+from isal import igzip
+
+from chordae.core.anatomy import Anatomy
+from chordae.core.arrays import Floats, Integers
+from chordae.core.grid import Grid
+from chordae.core.image import Timing
+from chordae.io.placement import RAS_TO_LPS
+
+MAX_SHEAR = 0.01
+"""The cosine between axes up to which they are merely squared up, and the voxels kept as they are."""
+
+
+def label_map(anatomy: Anatomy, timing: Timing | None) -> bytes:
+    from nibabel.nifti1 import Nifti1Header
+
+    grid, labels = _upright(anatomy.grid, anatomy.labels)
+    frames = len(labels)
+    affine = np.diag([*RAS_TO_LPS, 1]) @ grid.affine[:, [2, 1, 0, 3]]
+    header = Nifti1Header()
+    header.set_data_dtype(np.uint8)
+    header.set_data_shape(grid.shape[::-1] + ((frames,) if frames > 1 else ()))
+    header.set_qform(affine, code="scanner")
+    header.set_sform(affine, code="scanner")
+    header.set_intent("label")
+    header.set_data_offset(header.single_vox_offset)
+    header.set_xyzt_units("mm")
+    if frames > 1 and timing and timing.times_ms is not None:
+        header["pixdim"][4] = np.median(np.diff(timing.times_ms)) / 1000
+        header.set_xyzt_units("mm", "sec")
+    packed = io.BytesIO()
+    with igzip.GzipFile(fileobj=packed, mode="wb", compresslevel=1, mtime=0) as stream:
+        stream.write(header.binaryblock.ljust(header.single_vox_offset, b"\0"))
+        for frame in labels:
+            stream.write(frame.astype(np.uint8, copy=False).tobytes())
+    return packed.getvalue()
+
+
+def _upright(grid: Grid, labels: Integers) -> tuple[Grid, Integers]:
+    """The labels on perpendicular axes, the only kind that ITK, and so Slicer and ITK-SNAP, opens."""
+    steps = grid.affine[:3, :3].T
+    directions = steps / grid.spacing[:, None]
+    if np.abs(directions @ directions.T - np.eye(3)).max() <= MAX_SHEAR:
+        left, _, right = np.linalg.svd(directions)
+        return Grid.from_axes(grid.shape, grid.affine[:3, 3], left @ right * grid.spacing[:, None]), labels
+    from scipy import ndimage
+
+    upright = _box_around(grid, steps)
+    to_source = np.linalg.inv(grid.affine) @ upright.affine
+    return upright, np.stack(
+        [
+            ndimage.affine_transform(frame, to_source, 0, upright.shape, order=0, mode="grid-constant")
+            for frame in labels
+        ]
+    )
+
+
+def _box_around(grid: Grid, steps: Floats) -> Grid:
+    """A grid that keeps the rows and planes of a sheared one, and is wide enough to hold it."""
+    directions, triangle = np.linalg.qr(steps[::-1].T)
+    square = (directions * np.diag(triangle)).T[::-1]
+    corners = Grid.from_axes(grid.shape, grid.affine[:3, 3], square).to_index(grid.corners).round()
+    first = corners.min(axis=0)
+    return Grid.from_axes(tuple(corners.max(axis=0) - first + 1), grid.affine[:3, 3] + first @ square, square)

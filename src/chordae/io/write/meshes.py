@@ -1,0 +1,50 @@
+"""Meshes as VTK XML PolyData, which 3D Slicer and ParaView open with their labels."""
+
+from base64 import b64encode
+
+import numpy as np
+from isal import isal_zlib
+
+from chordae.core.anatomy import Mesh
+from chordae.core.arrays import Array
+
+# SPACE is the field in which Slicer looks for the coordinate system; the numbers spell LPS.
+TEMPLATE = """<?xml version="1.0"?>
+<VTKFile type="PolyData" version="0.1" byte_order="LittleEndian" compressor="vtkZLibDataCompressor">
+<!-- SPACE=LPS -->
+<PolyData>
+<FieldData><Array type="String" Name="SPACE" NumberOfTuples="1" format="ascii">76 80 83 0</Array></FieldData>
+<Piece NumberOfPoints="{point_count}" NumberOfPolys="{face_count}">
+<Points>{points}</Points>
+<Polys>{corners}{ends}</Polys>
+{labels}
+</Piece>
+</PolyData>
+</VTKFile>
+"""
+DTYPES = {"Float32": "<f4", "Int32": "<i4", "UInt8": "u1"}
+
+
+def poly_data(mesh: Mesh) -> bytes:
+    labels = ""
+    if mesh.face_labels is not None:
+        labels = f'<CellData Scalars="label">{_array("label", "UInt8", mesh.face_labels)}</CellData>'
+    return TEMPLATE.format(
+        point_count=len(mesh.vertices),
+        face_count=len(mesh.faces),
+        points=_array("Points", "Float32", mesh.vertices, components=3),
+        corners=_array("connectivity", "Int32", mesh.faces),
+        ends=_array("offsets", "Int32", 3 * np.arange(1, len(mesh.faces) + 1)),
+        labels=labels,
+    ).encode()
+
+
+def _array(name: str, kind: str, values: Array, components: int = 1) -> str:
+    raw = values.astype(DTYPES[kind]).tobytes()
+    packed = isal_zlib.compress(raw, 1)
+    # One block: the count of blocks, the size of each, the size of the last, and its size when packed.
+    sizes = np.array([1, len(raw), len(raw), len(packed)], "<u4").tobytes()
+    text = (b64encode(sizes) + b64encode(packed)).decode()
+    return (
+        f'<DataArray type="{kind}" Name="{name}" NumberOfComponents="{components}" format="binary">{text}</DataArray>'
+    )
