@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from chordae.core.arrays import Integers, Points
 from chordae.core.findings import Finding
 from chordae.core.grid import Grid
+from chordae.core.image import Image
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,3 +27,5 @@ class Anatomy:
     meshes: dict[str, list[Mesh]] = field(default_factory=dict)
     """One mesh per frame for each name."""
     findings: list[Finding] = field(default_factory=list)
+    resampled: Image | None = None
+    """The scan on `grid`, where that is not its own: pictures then need no second reading."""

@@ -1,0 +1,124 @@
+"""Morphology on isotropic volumes, by separable passes over bytes so that they vectorise."""
+
+import numpy as np
+from numba import njit
+from scipy import ndimage
+
+from chordae.core.arrays import Array, Mask
+
+MAX_RADIUS = 15
+"""In voxels: a squared distance must fit in a byte."""
+
+
+@njit(cache=True, nogil=True)
+def _lower(target: Array, source: Array, cost: int) -> None:
+    step, ceiling = np.uint8(cost), np.uint8(255 - cost)
+    for n in range(len(target)):
+        target[n] = min(target[n], np.uint8(min(source[n], ceiling) + step))
+
+
+@njit(cache=True, nogil=True)
+def _erode(values: Array, costs: Array) -> Array:
+    """Along each axis in turn, the least of value + costs[distance]."""
+    depth, height, width = values.shape
+    plane = height * width
+    flat = values.reshape(-1)
+    result = np.empty(depth * plane, np.uint8)
+    first, second = np.empty(plane, np.uint8), np.empty(plane, np.uint8)
+    for z in range(depth):
+        first[:] = flat[z * plane : (z + 1) * plane]
+        for shift in range(1, len(costs)):
+            for other in (z - shift, z + shift):
+                if 0 <= other < depth:
+                    _lower(first, flat[other * plane : (other + 1) * plane], costs[shift])
+        second[:] = first
+        for shift in range(1, min(len(costs), height)):
+            _lower(second[shift * width :], first, costs[shift])
+            _lower(second[: plane - shift * width], first[shift * width :], costs[shift])
+        # Rows are laid apart, so that one long pass serves them all without mixing their ends.
+        pitch = width + len(costs)
+        spread = np.full(height * pitch, 255, np.uint8)
+        for y in range(height):
+            _lower(spread[y * pitch : y * pitch + width], second[y * width :], 0)
+        last = spread.copy()
+        for shift in range(1, len(costs)):
+            _lower(last[shift:], spread, costs[shift])
+            _lower(last[: len(last) - shift], spread[shift:], costs[shift])
+        for y in range(height):
+            row = result[z * plane + y * width : z * plane + (y + 1) * width]
+            row[:] = 255
+            _lower(row, last[y * pitch :], 0)
+    return result.reshape(values.shape)
+
+
+def squared_depth(mask: Mask, limit: float = MAX_RADIUS) -> Array:
+    """Each voxel's squared distance to the nearest one outside `mask`: exact up to `limit`, and larger beyond it."""
+    reach = int(min(limit, MAX_RADIUS))
+    return _erode(np.ascontiguousarray(mask).view(np.uint8) * np.uint8(255), np.arange(reach + 1) ** 2)
+
+
+def eroded(mask: Mask, radius: float) -> Mask:
+    """Erosion by a ball. The volume's border does not erode."""
+    return squared_depth(mask, radius) > int(min(radius, MAX_RADIUS) ** 2)
+
+
+def dilated(mask: Mask, radius: float) -> Mask:
+    return ~eroded(~mask, radius)
+
+
+def bounds(mask: Mask, margin: int = 0) -> tuple[slice, ...]:
+    """The smallest box round a mask that is not empty, widened within the volume."""
+    plane = mask.any(axis=0)
+    spans = [np.flatnonzero(line) for line in (mask.any(axis=(1, 2)), plane.any(axis=1), plane.any(axis=0))]
+    return tuple(slice(max(span[0] - margin, 0), span[-1] + 1 + margin) for span in spans)
+
+
+def opened(mask: Mask, radius: float) -> Mask:
+    result = np.zeros_like(mask)
+    if mask.any():
+        box = bounds(mask, 1)
+        result[box] = dilated(eroded(mask[box], radius), radius)
+    return result
+
+
+def closed(mask: Mask, radius: float) -> Mask:
+    result = np.zeros_like(mask)
+    if mask.any():
+        box, margin = bounds(mask), int(min(radius, MAX_RADIUS)) + 1
+        result[box] = eroded(dilated(np.pad(mask[box], margin), radius), radius)[(slice(margin, -margin),) * 3]
+    return result
+
+
+def dark_sheets(values: Array, radius: int) -> Array:
+    """How far each byte lies below the grey closing by a cube: high in thin dark walls, and zero at plain edges."""
+    flat = np.zeros(radius + 1, np.int64)
+    return _erode(~_erode(~values, flat), flat) - values
+
+
+def largest_part(mask: Mask) -> Mask:
+    result = np.zeros_like(mask)
+    if mask.any():
+        box = bounds(mask)
+        parts = ndimage.label(mask[box])[0]
+        result[box] = parts == np.bincount(parts[mask[box]]).argmax()
+    return result
+
+
+def filled(mask: Mask) -> Mask:
+    """The mask with its enclosed holes filled."""
+    return ~largest_part(np.pad(~mask, 1, constant_values=True))[1:-1, 1:-1, 1:-1]
+
+
+@njit(cache=True, nogil=True)
+def _blend(target: Array, before: Array, here: Array, after: Array) -> None:
+    for n in range(len(target)):
+        target[n] = (np.int32(before[n]) + 2 * np.int32(here[n]) + np.int32(after[n]) + 2) >> 2
+
+
+def blurred(volume: Array) -> Array:
+    """An integer volume after one [1 2 1] pass along each axis. Border voxels mix with the opposite border."""
+    flat = np.ascontiguousarray(volume).reshape(-1)
+    for step in (1, volume.shape[2], volume.shape[1] * volume.shape[2]):
+        source, flat = flat, flat.copy()
+        _blend(flat[step:-step], source, source[step:], source[2 * step :])
+    return flat.reshape(volume.shape)

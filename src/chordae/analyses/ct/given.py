@@ -1,0 +1,101 @@
+"""A user's own points and label map, in place of what would be found."""
+
+import numpy as np
+from scipy import ndimage
+
+from chordae.algorithms.loops import Cylinder, even_angles
+from chordae.algorithms.morphology import bounds, dilated, largest_part
+from chordae.algorithms.sampling import resample
+from chordae.analyses.ct.blood import AIR_HU
+from chordae.analyses.ct.left_heart import CHAMBERS
+from chordae.analyses.ct.prepare import WORKING_MM, grid_round
+from chordae.analyses.ct.root import HINGES, RING_POINTS
+from chordae.analyses.ct.settings import Settings
+from chordae.core.anatomy import Anatomy
+from chordae.core.arrays import Array, Points, Vector
+from chordae.core.errors import Refusal
+from chordae.core.findings import Finding
+from chordae.core.grid import Grid
+from chordae.core.image import Image
+from chordae.core.labels import Label
+from chordae.core.request import Request
+from chordae.core.threads import each_frame
+
+LEAST_CONTACT_VOXELS = 150
+LEAST_CHAMBER_VOXELS = 1000
+ROOM_MM = 30
+RENUMBER = "Expected 1 for the left ventricle, 4 for the left atrium and 6 for the aorta; renumber it with --label-map."
+
+
+def given_paths(request: Request[Settings], names: tuple[str, ...], frame_count: int) -> Points:
+    """(frames, names, 3) given points, NaN where there is none."""
+    paths = np.full((frame_count, len(names), 3), np.nan)
+    for column, name in enumerate(names):
+        for frame, point in request.points.get(name, {}).items():
+            if frame is None and frame_count > 1:
+                raise Refusal(
+                    f"The point {name} names no frame, and the scan has {frame_count}. "
+                    "Give the points as CSV with the columns point,x,y,z,frame."
+                )
+            paths[frame or 0, column] = point
+    return paths
+
+
+def _contact(labels: Array, grid: Grid, other: Label) -> Points:
+    """The voxels on both sides of the valve between the ventricle and another chamber."""
+    ventricle, chamber = labels == Label.LV, labels == other
+    # Some label maps leave the valve itself unlabelled.
+    for gap in (1, 3):
+        contact = largest_part(dilated(ventricle & dilated(chamber, gap) | chamber & dilated(ventricle, gap), gap - 1))
+        contact &= dilated(ventricle, gap) & dilated(chamber, gap)
+        if contact.sum() >= LEAST_CONTACT_VOXELS and chamber.sum() >= LEAST_CHAMBER_VOXELS:
+            return grid.to_world(np.argwhere(contact))
+    raise Refusal(f"The label map is not a left heart: label 1 does not open into label {other.value}. {RENUMBER}")
+
+
+def _rim(contact: Points, above: Vector, start: Vector) -> Points:
+    frame = Cylinder.through(contact, above, start)
+    angle, _, radius = frame.from_world(contact)
+    sector = np.digitize(angle + np.pi, even_angles(32))
+    outermost = [np.argmax(radius * (sector == n)) for n in np.unique(sector)]
+    return frame.loop(contact[outermost], RING_POINTS, 4.5)
+
+
+def read_label_map(label_map: Image, scan: Image, request: Request[Settings]) -> Anatomy:
+    """Take the rings to be the rims of the openings between a user's chambers."""
+    if request.points.keys() & set(HINGES):
+        raise Refusal(
+            "With --labels the aortic ring is the labels' boundary, so hinges cannot move it. Give one or the other."
+        )
+    if label_map.frame_count != scan.frame_count:
+        raise Refusal(
+            f"The label map has {label_map.frame_count} frames and the scan {scan.frame_count}. Give one for each."
+        )
+    heart = np.isin(label_map.read(0), CHAMBERS)
+    if not heart.any():
+        raise Refusal(f"The label map holds no left heart. {RENUMBER}")
+    box = np.array([(side.start, side.stop) for side in bounds(heart)])
+    corners = label_map.grid.to_world(np.array([box[range(3), ends] for ends in np.ndindex(2, 2, 2)]))
+    grid = grid_round(np.vstack([corners - ROOM_MM, corners + ROOM_MM]), label_map.grid, WORKING_MM)
+    to_source = np.linalg.inv(label_map.grid.affine) @ grid.affine
+
+    def read(n: int) -> tuple[Array, Array, Points, Points]:
+        labels = ndimage.affine_transform(label_map.read(n), to_source, 0, grid.shape, np.uint8, 0, "grid-constant")
+        mitral, aortic = _contact(labels, grid, Label.LA), _contact(labels, grid, Label.AORTA)
+        inside = grid.to_world(np.argwhere(labels == Label.LV).mean(axis=0))
+        rims = (
+            _rim(own, 2 * own.mean(axis=0) - inside, other.mean(axis=0))
+            for own, other in ((mitral, aortic), (aortic, mitral))
+        )
+        return labels, resample(scan.read(n), scan.grid, grid, AIR_HU), next(rims), next(rims)
+
+    labels, hu, mitral, aortic = map(
+        np.array, zip(*each_frame("Reading the labels", read, scan.frame_count), strict=True)
+    )
+    note = Finding(
+        "warning",
+        "rings-from-labels",
+        "The rings are the boundaries between the given labels. The aortic one is the basal ring only if it was drawn there.",
+    )
+    points = {"mitral_annulus": mitral, "aortic_annulus": aortic}
+    return Anatomy(grid, labels, points, findings=[note], resampled=Image.from_array(hu, grid, scan.timing))

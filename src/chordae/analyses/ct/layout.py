@@ -1,0 +1,63 @@
+"""How CT results are shown."""
+
+from chordae.core.result import Layout
+
+LAYOUT = Layout(
+    title="Cardiac CT",
+    names={
+        "aortic_annulus_area": "Aortic annulus area",
+        "aortic_annulus_perimeter": "Aortic annulus perimeter",
+        "aortic_annulus_min_diameter": "Aortic annulus, least diameter",
+        "aortic_annulus_max_diameter": "Aortic annulus, greatest diameter",
+        "aortic_annulus_area_diameter": "Aortic annulus, area-derived diameter",
+        "aortic_annulus_perimeter_diameter": "Aortic annulus, perimeter-derived diameter",
+        "mitral_d_area": "Mitral D-shape area",
+        "mitral_d_perimeter": "Mitral D-shape perimeter",
+        "mitral_trigone_distance": "Trigone to trigone",
+        "mitral_septal_lateral": "Septal-lateral distance",
+        "mitral_intercommissural": "Intercommissural distance",
+        "mitral_saddle_height": "Mitral saddle height",
+        "aorto_mitral_angle": "Aorto-mitral angle",
+        "lv_volume": "LV volume",
+        "lv_volume_index": "LV volume, indexed",
+        "lv_edv": "LV end-diastolic volume",
+        "lv_edv_index": "LV end-diastolic volume, indexed",
+        "lv_esv": "LV end-systolic volume",
+        "lv_esv_index": "LV end-systolic volume, indexed",
+        "lv_sv": "LV stroke volume",
+        "lv_sv_index": "LV stroke volume, indexed",
+        "lv_ef": "LV ejection fraction",
+        "lv_volume_fraction": "LV volume fraction",
+        "lv_long_axis_strain": "LV long-axis strain",
+        "mapse": "MAPSE",
+        "mitral_excursion": "Mitral excursion",
+        "aortic_excursion": "Aortic excursion",
+        "la_volume": "LA volume",
+        "la_volume_index": "LA volume, indexed",
+        "la_min_volume": "LA least volume",
+    },
+    headline=(
+        "aortic_annulus_area",
+        "aortic_annulus_perimeter",
+        "mitral_d_area",
+        "mitral_d_perimeter",
+        "lv_volume",
+        "lv_ef",
+        "lv_edv",
+        "mapse",
+        "lv_long_axis_strain",
+    ),
+    plots=(
+        ("lv_volume", "la_volume"),
+        ("mitral_excursion", "aortic_excursion"),
+        ("lv_long_axis_strain",),
+        ("aortic_annulus_area", "mitral_d_area"),
+    ),
+    notes=(
+        "The aortic annulus is the lumen's outline in the plane through the three hinges, at its largest in systole.",
+        "The mitral D runs from trigone to trigone and is closed by a straight line; it is projected onto its plane "
+        "and sized in mid to late diastole.",
+        "LV volume includes the outflow tract and papillary muscles. LA volume leaves out the veins and appendage.",
+        "Excursions are along the normal of each ring's mean plane. MAPSE is that of the posterior annulus.",
+    ),
+)

@@ -1,0 +1,103 @@
+"""From a scan to its frames on a small working grid round the left heart."""
+
+import numpy as np
+
+from chordae.algorithms.morphology import blurred, eroded
+from chordae.algorithms.sampling import resample
+from chordae.analyses.ct.blood import AIR_HU, BloodModel, Phase, denoised, fit_blood_model, read_levels
+from chordae.analyses.ct.locate import find_poses
+from chordae.analyses.ct.settings import Settings
+from chordae.analyses.ct.shape_fit import ShapeFit, fit_shape, start_from
+from chordae.core.arrays import Array, Points
+from chordae.core.errors import Refusal
+from chordae.core.grid import Grid
+
+WORKING_MM = 1.0
+OVERVIEW_MM = 2.0
+LEAST_BLOOD_HU = 180
+LEAST_CONTRAST_HU = 80
+THICKEST_SLICE_MM = 3.1
+WIDEST_FIELD_MM = 2200
+GOOD_FIT = 0.3
+LEAST_FIT = 0.12
+
+
+def grid_round(points: Points, scan: Grid, spacing: float) -> Grid:
+    """An axial grid over the points and within the scan, in step with the scan's voxels so that equal ones are copied."""
+    corner, far = scan.corners.min(axis=0), scan.corners.max(axis=0)
+    low = corner + spacing * np.floor(np.clip(points.min(axis=0) - corner, 0, far - corner) / spacing)
+    size = np.floor((np.clip(points.max(axis=0), low, far) - low) / spacing + 1e-6) + 1
+    return Grid.axial(tuple(size[::-1]), low, spacing)
+
+
+def working_grid(fit: ShapeFit, scan: Grid) -> Grid:
+    """Room for the whole beat, a dilated atrium and the ascending aorta."""
+    size = fit.pose.scale
+    parts = ((fit.part("lv_endo"), 20), (fit.part("la_centre"), 58 * size), (fit.part("aortic_ring"), 38 * size))
+    return grid_round(
+        np.concatenate([points + side * room for points, room in parts for side in (-1, 1)]), scan, WORKING_MM
+    )
+
+
+def check_scan(volume: Array, grid: Grid) -> None:
+    if min(grid.shape) < 16 or grid.spacing.max() > THICKEST_SLICE_MM:
+        raise Refusal(
+            f"The scan has {min(grid.shape)} slices {grid.spacing.max():.1f} mm apart, and valves need a volume with "
+            "slices 3 mm apart or closer. Use the thinnest CT reconstruction, ideally 1 mm or less."
+        )
+    if np.ptp(grid.corners, axis=0).max() > WIDEST_FIELD_MM:
+        raise Refusal("The scan's header makes it wider than a person. Check that its voxel size is in millimetres.")
+    darkest = np.percentile(volume[::3, ::5, ::5], 0.2)
+    if darkest > -30:
+        raise Refusal(
+            f"The values are not Hounsfield units: the darkest read {darkest:.0f}, where fat reads -100 and lung -800. "
+            "Give a CT as the scanner wrote it, not an MRI or a rescaled or windowed copy."
+        )
+
+
+def _no_heart(overview: Array, grid: Grid) -> Refusal:
+    smooth = blurred(overview)
+    if eroded(smooth > LEAST_BLOOD_HU, 4).sum() * grid.voxel_volume < 8000:
+        soft = smooth[eroded((smooth > 0) & (smooth < LEAST_BLOOD_HU), 4)]
+        reading = f"blood and organs read {np.median(soft):.0f} HU" if len(soft) else "nothing looks like blood"
+        return Refusal(
+            f"No contrast found: {reading}, and {LEAST_BLOOD_HU} HU or more is needed in the left heart. "
+            "Use a contrast-enhanced, arterial-phase series of the heart."
+        )
+    return Refusal(
+        "No left heart found: nothing bright has the shape of a ventricle with its atrium and aorta. The scan must be a "
+        "contrast CT that shows the whole ventricle and both valves, with its true orientation in the header."
+    )
+
+
+def find_heart(volume: Array, grid: Grid, settings: Settings) -> tuple[ShapeFit, BloodModel]:
+    """Fit the shape model to one frame from several poses, and keep the fit that the image supports best."""
+    coarse = grid_round(grid.corners, grid, OVERVIEW_MM)
+    overview = resample(volume, grid, coarse, AIR_HU)
+    best: tuple[float, ShapeFit] | None = None
+    for upright in (True, False):
+        for pose in find_poses(overview, coarse, upright):
+            levels = read_levels(overview, coarse, pose.transform)
+            if not (pose.score > 0.4 and levels.blood >= LEAST_BLOOD_HU and levels.contrast >= LEAST_CONTRAST_HU):
+                continue
+            lumen = np.clip((overview - np.float32(levels.muscle)) * np.float32(255 / levels.contrast), 0, 255).astype(
+                np.uint8
+            )
+            fit = fit_shape(lumen, coarse, start_from(pose.transform))
+            quality = pose.score * fit.ventricle_support * fit.root_support
+            if best is None or quality > best[0]:
+                best = quality, fit
+        if best and best[0] > GOOD_FIT:
+            break
+    if best is None or best[0] < LEAST_FIT:
+        raise _no_heart(overview, coarse)
+    fit = best[1]
+    levels = read_levels(overview, coarse, fit.pose)
+    working = working_grid(fit, grid)
+    hu, _ = denoised(resample(volume, grid, working, AIR_HU), working, fit.pose, levels)
+    return fit, fit_blood_model(hu, levels, settings.most_components)
+
+
+def prepare_phase(volume: Array, grid: Grid, fit: ShapeFit, model: BloodModel) -> Phase:
+    working = working_grid(fit, grid)
+    return Phase(working, *denoised(resample(volume, grid, working, AIR_HU), working, fit.pose, model.levels), model)

@@ -1,0 +1,123 @@
+"""The aortic root: its three sinuses, the hinge at the bottom of each, and the basal ring through them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+from scipy.special import softmax
+
+from chordae.algorithms.alignment import axes_about, unit
+from chordae.algorithms.loops import Cylinder, even_angles, smooth_periodic, wrapped
+from chordae.analyses.ct.blood import Phase
+from chordae.analyses.ct.left_heart import FOREIGN
+from chordae.analyses.ct.wall import ANGLES, Wall, trace_wall
+from chordae.core.arrays import Array, Floats, Points, Vector
+from chordae.core.labels import Label
+
+HINGES = ("non_hinge", "right_hinge", "left_hinge")
+"""In the order of their angles round the outflow, counted from the mitral valve."""
+SINUS_ANGLES = np.radians([60, 180, 300])
+RING_POINTS = 64
+CUSP_SLOPES = np.arange(-10.0, 76, 10)
+W = dict(leaf=8.0, corner=1.0, bulge=0.7, tilt=0.25, prior=9.0, crown=0.75, sharp=8.0, below=0.0)
+
+
+@dataclass(frozen=True, eq=False)
+class Root:
+    wall: Wall
+    angles: Floats
+    """Of the three sinuses' middles."""
+    evidence: Floats
+    """(3, heights): how much each height under a sinus looks like its hinge."""
+    lobes: Floats
+    """How strongly the widest section has two and three lobes, as shares of its radius."""
+
+
+def _section_centres(wall: Wall) -> Points:
+    """The centre of area of each section, which a bulging sinus moves less than it moves the mean of the rays."""
+    share = wall.radius**2 / (wall.radius**2).sum(axis=0)
+    return (share[..., None] * wall.cylinder.to_world(ANGLES[:, None], wall.heights, 2 / 3 * wall.radius)).sum(axis=0)
+
+
+def _sinus_angles(wall: Wall, size: float) -> tuple[Floats, Floats]:
+    spectrum = np.fft.rfft(ndimage.gaussian_filter1d(wall.radius, 3, axis=1), axis=0) / len(ANGLES)
+    # The commissure between the left and non-coronary cusps faces the mitral valve, give or take.
+    likely = np.abs(spectrum[3]) - 0.4 * spectrum[3].real
+    row = np.argmax(likely * np.exp(-(((wall.heights - 8 * size) / (16 * size)) ** 2)))
+    angles = SINUS_ANGLES - np.angle(-spectrum[3, row] + 0.1) / 3
+    bulge = np.fft.irfft(spectrum[:, row] * (np.arange(len(spectrum)) >= 3), len(ANGLES))
+    offsets = wrapped(ANGLES - angles[:, None])
+    weight = np.maximum(bulge - bulge.min() / 2, 0) * np.exp(-((offsets / 0.9) ** 4)) + 1e-9
+    return angles + (weight * offsets).sum(axis=1) / weight.sum(axis=1), 2 * np.abs(
+        spectrum[2:4, row] / spectrum[0, row]
+    )
+
+
+def trace_root(phase: Phase, chambers: Array, border: Points, outflow: Vector, mitral: Vector, size: float) -> Root:
+    """Unroll the root round the points that the cut found, on an axis that runs through its middle."""
+    centre = border.mean(axis=0)
+    cylinder = Cylinder(centre, axes_about(outflow, mitral - centre))
+    usual = np.full(len(ANGLES), np.median(cylinder.from_world(border)[2]))
+    wall = trace_wall(phase, chambers, (Label.LA, FOREIGN), cylinder, (-5 * size, 20 * size), usual)
+    slope, centre = np.polyfit(wall.heights, _section_centres(wall), 1)
+    cylinder = Cylinder(centre, axes_about(unit(slope), mitral - centre))
+    wall = trace_wall(phase, chambers, (Label.LA, FOREIGN), cylinder, (-17 * size, 25 * size), usual)
+    return read_root(wall, size)
+
+
+def read_root(wall: Wall, size: float) -> Root:
+    angles, lobes = _sinus_angles(wall, size)
+    signs = (W["leaf"] * np.minimum(wall.leaflets(CUSP_SLOPES), 0.25) + W["corner"] * wall.corners()) * (
+        0.4 + 0.6 * wall.trust
+    )
+    # A cusp is attached along a U, so its neighbourhood votes for its lowest point.
+    offsets = np.radians(np.arange(-30, 31, 7.5))[:, None]
+    rise = W["crown"] * np.median(wall.radius) * offsets**2
+    weight = np.exp(-((offsets / 0.4) ** 2))
+    crown = (wall.along(signs, wall.heights + rise, angles[:, None, None] + offsets) * weight).sum(
+        axis=1
+    ) / weight.sum()
+    smooth = ndimage.gaussian_filter(wall.radius, 1.5, mode=("wrap", "nearest"))
+    base, sinus = (wall.along(smooth, wall.heights + up, angles[:, None]) for up in (0, 7 * size))
+    return Root(wall, angles, crown + W["bulge"] * np.tanh((sinus - base) / (3 * size)), lobes)
+
+
+def find_hinges(root: Root, expected: Points | None = None, tolerance_mm: float = 0.0) -> Points:
+    """The three hinges, in a plane not far from square to the root, and near `expected` ones if given."""
+    wall = root.wall
+    heights, radius = wall.heights, float(np.median(wall.radius))
+    centres = np.zeros(3) if expected is None else wall.cylinder.from_world(expected)[1]
+    first, second, third = root.evidence - ((heights - centres[:, None]) / (tolerance_mm or W["prior"])) ** 2 / 2
+    a, b, c = np.ix_(heights, heights, heights)
+    tilt_squared = ((a - b) ** 2 + (b - c) ** 2 + (c - a) ** 2) * 2 / (9 * radius**2)
+    score = first[:, None, None] + second[:, None] + third - tilt_squared / (2 * W["tilt"] ** 2)
+    best = np.array(np.unravel_index(score.argmax(), score.shape))
+    near = tuple(slice(max(row - 3, 0), row + 4) for row in best)
+    weight = softmax(W["sharp"] * score[near])
+    found = np.array([(weight * np.broadcast_to(height, score.shape)[near]).sum() for height in (a, b, c)])
+    return wall.cylinder.to_world(root.angles, found, wall.along(wall.radius, found, root.angles))
+
+
+def section(wall: Wall, plane: Cylinder, height: float = 0.0) -> tuple[Points, Floats]:
+    """Where the wall crosses a plane, at each of its angles, and the trust in each point."""
+    heights = np.zeros(len(ANGLES))
+    for _ in range(5):
+        points = wall.cylinder.to_world(ANGLES, heights, wall.along(wall.radius, heights))
+        heights = heights - (plane.from_world(points)[1] - height)
+    return points, wall.along(wall.trust, heights)
+
+
+def basal_plane(hinges: Points, wall: Wall) -> Cylinder:
+    centre, (toward_mitral, _, outflow) = hinges.mean(axis=0), wall.cylinder.axes
+    return Cylinder.through(hinges, centre + 20 * outflow, centre + 20 * toward_mitral)
+
+
+def basal_ring(wall: Wall, hinges: Points) -> tuple[Points, float]:
+    """The lumen's outline in the hinges' plane, carried smoothly across calcium, and the share of it that was seen."""
+    plane = basal_plane(hinges, wall)
+    points, trust = section(wall, plane)
+    angle, _, radius = plane.from_world(points)
+    at = even_angles(RING_POINTS)
+    return plane.to_world(at, 0.0, smooth_periodic(angle, radius, trust + 0.02, at, 3.5, 1.0)), float(
+        np.mean(trust > 0.3)
+    )

@@ -1,0 +1,25 @@
+"""Work on several frames at once. The kernels release the interpreter lock, so threads suffice."""
+
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+from threadpoolctl import threadpool_limits
+
+from chordae.core.progress import track
+
+Outcome = TypeVar("Outcome")
+MOST_THREADS = 4
+"""Each thread may hold a full-resolution frame."""
+
+
+def each_frame(step: str, work: Callable[[int], Outcome], count: int) -> list[Outcome]:
+    """`work(n)` for every frame, in order."""
+    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, MOST_THREADS))
+    try:
+        # The matrices are small, and BLAS threads would only fight these for the cores.
+        with threadpool_limits(1):
+            return list(track(step, pool.map(work, range(count)), count))
+    finally:
+        pool.shutdown(cancel_futures=True)
