@@ -59,10 +59,7 @@ def _findings(chosen: Series, others: Sequence[Series], analysis: Analysis) -> l
     if others:
         message = f"Not measured, though --series can choose them: {'; '.join(map(str, others[:MAX_LISTED]))}."
         findings.append(Finding("info", "other-series", message))
-    if chosen.recognition.stands_in_for == analysis.series_kind:
-        message = "The scan shows no sign of ECG gating, so motion may blur it and its phase is unknown."
-        findings.append(Finding("warning", "not-gated", message))
-    elif chosen.kind != analysis.series_kind:
+    if chosen.kind != analysis.series_kind:
         message = f"This series was not recognised as {analysis.series_kind}. {chosen.recognition.reason}"
         findings.append(Finding("warning", "series-not-recognised", message))
     return findings

@@ -1,19 +1,22 @@
-"""The files of a folder or a zip, behind one interface. Zip entries are read in place and never extracted."""
+"""The files of a folder or a zip, behind one interface. No zip entry is ever written under its name."""
 
 import os
+import threading
 import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any, cast
+from typing import Any, cast
 
 from isal.isal_zlib import error as InflateError
 
 from chordae.core.errors import Refusal
 from chordae.io import limits
+from chordae.io.scratch import Part, Scratch
 
+CHUNK_BYTES = 4 * 2**20
 READ_ERRORS: tuple[type[Exception], ...] = (OSError, EOFError, zipfile.BadZipFile, zlib.error, cast(Any, InflateError))
 
 
@@ -22,27 +25,49 @@ def damaged(name: str, cause: object) -> Refusal:
     return Refusal(f"{name} cannot be read: {str(cause).rstrip('.')}. Copy or export it again.")
 
 
+class Archive:
+    def __init__(self, path: Path) -> None:
+        self.zip = zipfile.ZipFile(path)
+        self._scratch, self._lock = Scratch(), threading.Lock()
+        self._parts: dict[zipfile.ZipInfo, tuple[int, int]] = {}
+        self._end = 0
+
+    def open(self, entry: zipfile.ZipInfo, again: bool) -> Any:
+        with self._lock:
+            if not again:
+                return self.zip.open(entry)
+            # An entry can seek only by unpacking all that comes before.
+            if entry not in self._parts:
+                start = self._end
+                with self.zip.open(entry) as stream:
+                    while chunk := stream.read(CHUNK_BYTES):
+                        self._scratch.write(self._end, chunk)
+                        self._end += len(chunk)
+                self._parts[entry] = start, self._end - start
+        return Part(self._scratch, *self._parts[entry])
+
+
 @dataclass(frozen=True, slots=True)
 class Source:
     name: str
     """Relative to the study, so that messages do not repeat the folders above it."""
     size: int
-    location: str | zipfile.ZipInfo
-    archive: zipfile.ZipFile | None = None
+    location: str | tuple[Archive, zipfile.ZipInfo]
 
     @contextmanager
-    def open(self) -> Iterator[Any]:
-        """A binary stream, whose failures become refusals that name the file."""
+    def open(self, again: bool = False) -> Iterator[Any]:
+        """A binary stream, whose failures become refusals that name the file. `again` if it will be opened often."""
         try:
-            with self._stream() as stream:
+            if isinstance(self.location, str):
+                stream = open(self.location, "rb", buffering=0)  # noqa: PTH123, SIM115 (a Path costs as much as a header)
+            else:
+                stream = self.location[0].open(self.location[1], again)
+            with stream:
                 yield stream
+        except (NotImplementedError, UnicodeDecodeError) as error:
+            raise damaged(self.name, "its zip entry is corrupt") from error
         except READ_ERRORS as error:
             raise damaged(self.name, error) from error
-
-    def _stream(self) -> IO[bytes]:
-        if self.archive:
-            return self.archive.open(self.location)
-        return open(str(self.location), "rb", buffering=0)  # noqa: PTH123 (a Path per file costs as much as its header)
 
 
 def list_sources(path: Path) -> list[Source]:
@@ -99,10 +124,10 @@ def _walk(root: Path) -> Iterator[Source]:
 
 def _entries(path: Path) -> Iterator[Source]:
     try:
-        archive = zipfile.ZipFile(path)
+        archive = Archive(path)
     except (zipfile.BadZipFile, NotImplementedError, ValueError) as error:
         raise damaged(str(path), "it is not a whole zip file") from error
-    entries = archive.infolist()
+    entries = archive.zip.infolist()
     unpacked = sum(entry.file_size for entry in entries)
     limits.check_limit(str(path), unpacked, limits.MAX_UNPACKED_BYTES, "bytes when unpacked")
     for entry in entries:
@@ -112,4 +137,4 @@ def _entries(path: Path) -> Iterator[Source]:
             # The other methods are unsupported, or unpack a block of any size at once.
             raise Refusal(f"{path} uses an unusual compression method. Unpack it and give the folder.")
         if not entry.is_dir() and not any(map(is_litter, entry.filename.split("/"))):
-            yield Source(entry.filename, entry.file_size, entry, archive)
+            yield Source(entry.filename, entry.file_size, (archive, entry))

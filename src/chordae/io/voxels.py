@@ -1,6 +1,5 @@
 """Frames of a NIfTI or NRRD file's block of voxels, in any order and from any thread."""
 
-import tempfile
 import threading
 import weakref
 from collections.abc import Callable
@@ -15,10 +14,9 @@ import numpy as np
 from chordae.core.arrays import Array
 from chordae.core.errors import Refusal
 from chordae.io import limits
-from chordae.io.sources import READ_ERRORS, damaged
+from chordae.io.scratch import Part, Scratch
+from chordae.io.sources import CHUNK_BYTES, READ_ERRORS, damaged
 
-SCRATCH_IN_MEMORY_BYTES = 64 * 2**20
-CHUNK_BYTES = 4 * 2**20
 MAX_DEFLATE_RATIO = 1032
 
 
@@ -46,7 +44,7 @@ class Block:
 
 
 class FrameReader:
-    """Reads a plain file in place. Any other is decoded once, as far as needed, into an unnamed scratch file."""
+    """Reads a plain file in place. Any other is decoded once, as far as needed, into a scratch."""
 
     def __init__(self, block: Block) -> None:
         name = str(block.path)
@@ -61,7 +59,7 @@ class FrameReader:
         self._files = ExitStack()
         weakref.finalize(self, self._files.close)
         self._stream: Any = None
-        self._scratch: Any = None
+        self._scratch = Scratch()
         self._decoded = 0
 
     def __call__(self, index: int) -> Array:
@@ -72,8 +70,7 @@ class FrameReader:
             if block.unpack or block.interleaved:
                 with self._lock:
                     self._decode(block.frames if block.interleaved else index + 1)
-                    self._scratch.seek(index * block.frame_bytes)
-                    _fill(frame, self._scratch)
+                _fill(frame, Part(self._scratch, index * block.frame_bytes, block.frame_bytes))
             else:
                 with block.path.open("rb") as stream:
                     stream.seek(block.start + block.skip + index * block.frame_bytes)
@@ -85,7 +82,6 @@ class FrameReader:
     def _decode(self, frames: int) -> None:
         block = self._block
         if self._stream is None:
-            self._scratch = self._files.enter_context(tempfile.SpooledTemporaryFile(SCRATCH_IN_MEMORY_BYTES))  # noqa: SIM115
             stream = self._files.enter_context(block.path.open("rb"))
             stream.seek(block.start)
             self._stream = self._files.enter_context(block.unpack(stream)) if block.unpack else stream
@@ -97,23 +93,12 @@ class FrameReader:
             chunk = np.empty((count, lanes), block.dtype)
             _fill(chunk, self._stream)
             for lane in range(lanes):
-                self._keep(chunk[:, lane], lane * block.frame_bytes + self._decoded * block.dtype.itemsize)
+                offset = lane * block.frame_bytes + self._decoded * block.dtype.itemsize
+                self._scratch.write(offset, np.ascontiguousarray(chunk[:, lane]).view(np.uint8))
             self._decoded += count
         if frames == block.frames:
             # The checksum is compared only at the stream's end.
             self._stream.read(1)
-
-    def _keep(self, values: Array, offset: int) -> None:
-        try:
-            if self._block.frames * self._block.frame_bytes > SCRATCH_IN_MEMORY_BYTES:
-                self._scratch.rollover()
-            self._scratch.seek(offset)
-            self._scratch.write(np.ascontiguousarray(values).view(np.uint8))
-        except OSError as error:
-            raise Refusal(
-                f"{self._block.path} cannot be unpacked into {tempfile.gettempdir()}: {error.strerror}. "
-                "Set TMPDIR to a folder with room for it."
-            ) from error
 
 
 def _fill(array: Array, stream: Any) -> None:

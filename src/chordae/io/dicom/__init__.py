@@ -15,13 +15,16 @@ from chordae.io import limits
 from chordae.io.dicom import tags as t
 from chordae.io.dicom.assemble import assemble
 from chordae.io.dicom.frames import Frame, claims_image, frames_of
+from chordae.io.dicom.gather import stacks_of
 from chordae.io.dicom.header import Header, read_header
 from chordae.io.dicom.patients import body_size, check_one_visit, identity_striker
 from chordae.io.dicom.recognise import recognise, why_unplaced
-from chordae.io.dicom.stacks import Stack, grouped, stacks_of
+from chordae.io.dicom.stacks import Stack, grouped
 from chordae.io.sources import Source, damaged, list_sources
 from chordae.io.volume import is_volume
 
+INDEX_NAMES = ("DICOMDIR", "DIRFILE")
+DOCUMENT_STARTS = (b"%PDF", b"\x89PNG", b"\xff\xd8\xff", b"<?xml", b"PK\x03\x04")
 DICOMDIR_CLASS = "1.2.840.10008.1.3.10"
 
 
@@ -56,6 +59,8 @@ def read_dicom(path: Path) -> Study:
 def _read_headers(sources: list[Source]) -> list[Header]:
     headers, others = [], []
     for source in track("Reading headers", sources, len(sources)):
+        if source.name.rpartition("/")[2].upper() in INDEX_NAMES:
+            continue
         header = read_header(source) if source.size else None
         if header is None:
             others.append(source)
@@ -63,8 +68,13 @@ def _read_headers(sources: list[Source]) -> list[Header]:
             headers.append(header)
     # A file that is emptied or overwritten no longer looks like DICOM, but is still named like the files beside it.
     patterns = {_name_pattern(header.source) for header in headers} if others else set()
-    lost = (source for source in others if _name_pattern(source) in patterns or source.name.lower().endswith(".dcm"))
-    return headers + [Header(source, fault="it is empty or not DICOM") for source in lost]
+    alike = (source for source in others if _name_pattern(source) in patterns or source.name.lower().endswith(".dcm"))
+    return headers + [Header(source, fault="it is empty or not DICOM") for source in alike if not _is_document(source)]
+
+
+def _is_document(source: Source) -> bool:
+    with source.open() as stream:
+        return stream.read(8).startswith(DOCUMENT_STARTS)
 
 
 def _name_pattern(source: Source) -> tuple[str, str]:

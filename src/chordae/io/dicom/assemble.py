@@ -111,10 +111,10 @@ class _Reader:
             else:
                 mixed = sum(weight * self._aligned(frame) for frame, weight in blend.items())
                 out[:] = np.rint(mixed) if self.dtype is np.int16 else mixed
-        # Each file is opened once and read forwards, since a zip entry can only seek by unpacking again.
+        # So that each file is opened once, and read forwards.
         plain.sort(key=lambda pair: (id(pair[0].pixels), pair[0].index))
         for pixels, pairs in groupby(plain, lambda pair: pair[0].pixels):
-            with pixels.header.source.open() as stream:
+            with pixels.open() as stream:
                 for frame, out in pairs:
                     frame.read_into(out, stream)
         return volume

@@ -15,11 +15,12 @@ from chordae.core.image import Timing
 from chordae.io.beat import BEAT_RANGE_MS, coverage_of, is_beat, span, unverified
 from chordae.io.dicom import tags as t
 from chordae.io.dicom.frames import Frame
-from chordae.io.dicom.protocol import phase_in
+from chordae.io.dicom.protocol import RANGE_IN_TEXT, phase_in
 
 MS_PER_MINUTE = 60_000
 MAX_DELAY_IN_BEATS = 1.6
 """Leaves room for a stated heart rate that differs from the one during the scan."""
+MIN_NOTED_GAP = 0.075
 MIN_UNSTATED_BEAT_MS = 450
 """Times that end sooner than this are more likely systole alone than a whole beat at over 130 a minute."""
 
@@ -68,14 +69,18 @@ def _scan_option(pattern: bytes) -> Callable[[Frame], float | None]:
     return lambda frame: _number_in(frame.tags.get(t.SCAN_OPTIONS), pattern)
 
 
-def _described(unit: str) -> Callable[[Frame], float | None]:
+def _described(unit: str, ranges: bool = False) -> Callable[[Frame], float | None]:
     def read(frame: Frame) -> float | None:
         found = phase_in(frame.protocol.description)
-        return found[0] if found and found[1] == unit else None
+        if found and found[1] == unit and (ranges or not RANGE_IN_TEXT.search(frame.protocol.description)):
+            return found[0]
+        return None
 
     return read
 
 
+LOOSELY_DESCRIBED = Clock("the series descriptions", "%", _described("%", ranges=True))
+"""`3 - 40%` reads like a range, and is taken for a phase only where it differs between frames."""
 CLOCKS = (
     Clock("the echo clip's times", "clip", lambda frame: frame.clip_ms),
     Clock("NominalPercentageOfCardiacPhase", "%", _tag(t.PHASE_PERCENT)),
@@ -84,6 +89,7 @@ CLOCKS = (
     Clock("NominalCardiacTriggerDelayTime", "ms", _delay(t.TRIGGER_DELAY)),
     Clock("ScanOptions", "ms", _scan_option(rb"TP(\d+)MS")),
     Clock("the series descriptions", "%", _described("%")),
+    LOOSELY_DESCRIBED,
     Clock("the series descriptions", "ms", _described("ms")),
     Clock("TemporalPositionIdentifier", "rank", _tag(t.TEMPORAL_POSITION)),
     Clock("TemporalPositionIndex", "rank", _tag(t.TEMPORAL_INDEX)),
@@ -107,13 +113,18 @@ def readings(clock: Clock, frames: Sequence[Frame]) -> list[float] | None:
 
 def find_clock(slices: Sequence[Sequence[Frame]]) -> Clock | None:
     """The most telling clock that gives each frame of every slice its own value."""
-    single = all(len(frames) == 1 for frames in slices)
+    single, repeats = all(len(frames) == 1 for frames in slices), False
     for clock in CLOCKS:
-        if all((values := readings(clock, frames)) and len(set(values)) == len(frames) for frames in slices):
+        # Phases that come twice are two scans, which a counter would string into one beat.
+        if (single and clock is LOOSELY_DESCRIBED) or (repeats and not clock.names_phase):
+            continue
+        for frames in slices:
+            distinct = len(set(readings(clock, frames) or ()))
+            if distinct < len(frames):
+                repeats |= clock.names_phase and 1 < distinct <= (len(frames) + 1) / 2
+                break
+        else:
             return clock
-        if not single and clock.unit == "%" and 1 < len(set(readings(clock, slices[0]) or ())) < len(slices[0]):
-            # Phases that come twice are two scans; a counter would string them into one beat.
-            return None
     return None
 
 
@@ -125,7 +136,7 @@ def timing_of(clock: Clock, values: Floats, frames: Sequence[Frame]) -> tuple[Ti
     if clock.unit == "%":
         phases = values / 100
         beat = beat or _beat_from_delay(clock, frames)
-        return Timing(coverage_of(phases), phases, phases * beat if beat else None, beat), []
+        return _with_gap_noted(Timing(coverage_of(phases), phases, phases * beat if beat else None, beat))
     if count == 1:
         return Timing("single", values / beat if beat and clock.unit == "ms" else None, beat_ms=beat), []
     if clock.unit == "rank":
@@ -137,13 +148,24 @@ def timing_of(clock: Clock, values: Floats, frames: Sequence[Frame]) -> tuple[Ti
     step = float(np.median(np.diff(values)))
     if beat:
         beat = beat if values[-1] < beat else span(values)
-        return Timing(coverage_of(values / beat), values / beat, values, beat), []
+        return _with_gap_noted(Timing(coverage_of(values / beat), values / beat, values, beat))
     doubt = unverified("The scan does not state the heart rate")
     if count == 2:
         return Timing("extremes" if values[0] < 0.25 * step else "partial", None, values), [doubt]
     if values[0] > 1.25 * step or span(values) < MIN_UNSTATED_BEAT_MS:
         return Timing("partial", None, values), []
     return Timing("whole", values / span(values), values, span(values)), [doubt]
+
+
+def _with_gap_noted(timing: Timing) -> tuple[Timing, list[Finding]]:
+    """A finding where frames pass for a whole beat but leave out more than a step around the R wave."""
+    if timing.coverage != "whole" or timing.phases is None:
+        return timing, []
+    gap = 1 + timing.phases[0] - timing.phases[-1]
+    if gap <= max(1.6 * np.diff(timing.phases).max(), MIN_NOTED_GAP):
+        return timing, []
+    message = f"No frame covers {gap:.0%} of the beat around end-diastole, so volumes and ejection fraction may be low."
+    return timing, [Finding("warning", "beat-incomplete", message)]
 
 
 def _beat_from_delay(clock: Clock, frames: Sequence[Frame]) -> float | None:

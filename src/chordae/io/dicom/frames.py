@@ -70,7 +70,7 @@ class Frame:
 
     def read(self) -> Array:
         out = np.empty((self.pixels.storage.rows, self.pixels.storage.columns), np.float32)
-        with self.pixels.header.source.open() as stream:
+        with self.pixels.open() as stream:
             self.read_into(out, stream)
         return out
 

@@ -51,7 +51,8 @@ def read_header(source: Source) -> Header | None:
     """The header of a DICOM file, or None for any other file."""
     with source.open() as stream:
         data = stream.read(FIRST_READ_BYTES)
-        if data[128:132] != b"DICM" and not _starts_like_data_set(data):
+        marked = data[128:132] == b"DICM"
+        if not marked and not _starts_like_data_set(data):
             return None
         while True:
             header = Header(source)
@@ -64,7 +65,7 @@ def read_header(source: Source) -> Header | None:
                 header.fault = "its header is cut short or corrupt"
             except (ValueError, zlib.error):
                 header.fault = "its header is corrupt"
-            return header
+            return header if marked or header.tags else None
 
 
 def inflate(data: bytes, start: int) -> bytes:

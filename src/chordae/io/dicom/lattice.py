@@ -18,8 +18,8 @@ Blend = dict[Frame, float]
 
 ON_LATTICE = 0.12
 """How far a slice or phase may lie from its even place, in steps."""
-MAX_LOST_PHASE_GAP = 30
-"""In percent of the beat. A wider gap was never reconstructed, rather than lost."""
+MAX_LOST_PHASE_GAP = 0.3
+"""As a share of the beat. A wider gap was never reconstructed, rather than lost."""
 
 
 @dataclass(eq=False)
@@ -120,22 +120,28 @@ def _fill_phases(lattice: Lattice, stack: Stack, clock: Clock, name: str) -> Non
         return
     gaps = np.diff(times)
     step = float(np.median(gaps))
-    if clock.unit == "%":
-        gaps = np.append(gaps, times[0] + 100 - times[-1])
-        if gaps.max() > MAX_LOST_PHASE_GAP:
+    # Where the length of the cycle is known, a phase can also be missed between the last frame and the first.
+    declared = t.number(stack.first.tags, t.CARDIAC_IMAGE_COUNT)
+    period = 100 if clock.unit == "%" else step * declared if declared == len(times) + 1 else None
+    if period:
+        gaps = np.append(gaps, times[0] + period - times[-1])
+        if gaps.max() > MAX_LOST_PHASE_GAP * period:
             return
     lost = np.rint(gaps / step) - 1
     # Uneven steps were chosen so, as when systole is sampled more finely.
     if np.abs(gaps / step - 1 - lost).max() > 2 * ON_LATTICE or lost.min() < 0 or (lost > 0).mean() > 0.3:
         return
-    if clock.unit == "%" and lost[-1] > 1:  # A range such as 0-80 % is judged by its coverage.
+    if period and lost[-1] > 1:  # A range such as 0-80 % is judged by its coverage.
         lost[-1] = 0
     if lost.sum() > 1:
         raise _incomplete(name, stack.first, f"{lost.sum():.0f} of its phases")
     if lost.any():
         before = int(lost.argmax())
         time, after = times[before] + gaps[before] / 2, (before + 1) % len(times)
-        at, time = (0, time - 100) if clock.unit == "%" and time >= 99.9 else (before + 1, time)
+        at = before + 1
+        earliest = 1 if clock.unit == "rank" else 0
+        if period and not after and times[0] - step >= earliest - ON_LATTICE * step:
+            at, time = 0, max(time - period, 0)
         lattice.images.insert(at, list(map(_mix, lattice.images[before], lattice.images[after])))
         lattice.times = np.insert(times, at, time)
         message = f"Frame {at} is missing from every slice; it was interpolated from the phases beside it."

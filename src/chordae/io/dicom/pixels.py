@@ -1,6 +1,9 @@
 """Reads the pixels of one DICOM image into an array that the caller owns."""
 
+import io
 import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -62,6 +65,12 @@ class Pixels:
         room = header.pixel_length if header.syntax == DEFLATED else min(room, header.pixel_length)
         return room < self.count * self.storage.image_bytes
 
+    @contextmanager
+    def open(self) -> Iterator[Any]:
+        header = self.header
+        with header.source.open(again=self.count > 1) as stream:
+            yield io.BytesIO(inflate(stream.read(), header.start)) if header.syntax == DEFLATED else stream
+
     def read_into(self, out: Array, index: int, stream: Any) -> None:
         """Fill `out`, of the stored size and width, with the stored values of image `index` of the open file."""
         header, size = self.header, self.storage.image_bytes
@@ -69,16 +78,8 @@ class Pixels:
         if header.pixel_length == UNDEFINED_LENGTH:
             out[:] = self._decode(index, stream)
             return
-        if header.syntax == DEFLATED:
-            stream.seek(0)
-            data = inflate(stream.read(), header.start)[offset : offset + size]
-            if len(data) == size:
-                out[:] = np.frombuffer(data, out.dtype).reshape(out.shape)
-            filled = len(data)
-        else:
-            stream.seek(offset)
-            filled = stream.readinto(out.data.cast("B"))
-        if filled != size:
+        stream.seek(offset)
+        if stream.readinto(out.data.cast("B")) != size:
             raise EOFError("its pixels are cut short")
         if header.syntax == BIG_ENDIAN:
             out.byteswap(inplace=True)

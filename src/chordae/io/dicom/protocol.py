@@ -36,7 +36,7 @@ _SOURCES = (
     *(t.MODALITY, t.SLICE_THICKNESS, t.IMAGE_TYPE, t.FRAME_TYPE, t.COMPLEX_COMPONENT, t.DATA_TYPE, t.CHARACTER_SET),
     *(t.SERIES_DESCRIPTION, t.PROTOCOL_NAME, t.CONTRAST_AGENT, t.KERNEL, t.SCANNING_SEQUENCE, t.SEQUENCE_NAME),
     *(t.PULSE_SEQUENCE_NAME, t.ECHO_PULSE_SEQUENCE, t.ECHO_NUMBER, t.INVERSION_TIME, t.INVERSION_TIMES),
-    *(t.INVERSION_RECOVERY, t.PHASE_CONTRAST, t.TAGGING),
+    *(t.INVERSION_RECOVERY, t.PHASE_CONTRAST, t.TAGGING, t.MANUFACTURER, t.GE_IMAGE_TYPE),
 )
 
 
@@ -50,11 +50,9 @@ def inversion_ms(tags: t.Tags) -> float:
 
 @lru_cache(maxsize=1024)
 def phase_in(description: str) -> tuple[float, str] | None:
-    """The one phase that a description names, as in `CorCTA 40%` or `300 ms`, with its unit. A range names none."""
+    """The last phase that a description names, as in `CorCTA 40%` or `300 ms`, with its unit."""
     found = PHASE_IN_TEXT.findall(description)
-    if len(found) != 1 or RANGE_IN_TEXT.search(description):
-        return None
-    return float(found[0][0].replace(",", ".")), found[0][1].lower()
+    return (float(found[-1][0].replace(",", ".")), found[-1][1].lower()) if found else None
 
 
 @lru_cache(maxsize=4096)
@@ -67,6 +65,10 @@ def _protocol(*raw: bytes | None) -> Protocol:
     name = t.code(tags, t.SEQUENCE_NAME) or t.code(tags, t.PULSE_SEQUENCE_NAME)
     inversion = "IR" in scanning or inversion_ms(tags) > 0 or t.code(tags, t.INVERSION_RECOVERY) == "YES"
     phase_sensitive = PHASE_SENSITIVE_TYPES.intersection([*types, t.code(tags, t.COMPLEX_COMPONENT)])
+    # GE gives every component the same image type, and numbers it privately: 0 is magnitude.
+    ge_component = (
+        t.code(tags, t.MANUFACTURER).startswith("GE") and modality == "MR" and t.number(tags, t.GE_IMAGE_TYPE)
+    )
     # Digits in a sequence's name count its segments, which follow the heart rate from slice to slice.
     sequence = (scanning, re.sub(r"\d+", "", name), t.code(tags, t.KERNEL), t.number(tags, t.ECHO_NUMBER) or 1)
     # Protocols are named for the whole examination, so a description that says "rest" overrules them.
@@ -76,7 +78,7 @@ def _protocol(*raw: bytes | None) -> Protocol:
         modality=modality,
         thickness=round(t.number(tags, t.SLICE_THICKNESS) or 0, 1) if modality == "MR" else 0,
         sequence=" ".join(map(str, sequence)),
-        component=t.code(tags, t.DATA_TYPE) or ("phase-sensitive" if phase_sensitive else "magnitude"),
+        component=t.code(tags, t.DATA_TYPE) or ("phase-sensitive" if phase_sensitive or ge_component else "magnitude"),
         inversion=inversion,
         spin_echo="SE" in scanning or t.code(tags, t.ECHO_PULSE_SEQUENCE) == "SPIN",
         contrast=agent or (modality == "MR" and bool(AFTER_CONTRAST_WORDS.search(words))),

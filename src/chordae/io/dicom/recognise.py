@@ -12,7 +12,7 @@ from chordae.io.dicom.clocks import stated_beat_ms
 from chordae.io.dicom.frames import Frame
 from chordae.io.dicom.protocol import inversion_ms
 from chordae.io.dicom.stacks import Stack
-from chordae.io.dicom.views import recognise_cines
+from chordae.io.dicom.views import MIN_STACK_SLICES, recognise_cines
 
 MIN_CT_LENGTH_MM = 40
 MIN_CT_SLICES = 8
@@ -27,7 +27,7 @@ GATING_WORDS = re.compile(r"CARDIAC|GAT(ED|ING)|ECG|PROSPECTIVE|RETROSPECTIVE|SE
 
 def recognise(stacks: Sequence[Stack]) -> dict[Stack, Recognition]:
     several_ct = sum(stack.protocol.modality == "CT" and len(stack.slices) >= MIN_CT_SLICES for stack in stacks) > 1
-    found = {stack: _alone(stack, several_ct) for stack in stacks}
+    found = {stack: _alone(stack, several_ct, len(stacks) == 1) for stack in stacks}
     cines = recognise_cines([stack for stack in stacks if found[stack] is None])
     return {stack: found[stack] or cines[stack] for stack in stacks}
 
@@ -47,7 +47,7 @@ def why_unplaced(tags: t.Tags) -> str:
     return "Its pictures are in colour or have no place in the patient: screenshots or the like."
 
 
-def _alone(stack: Stack, several_ct: bool) -> Recognition | None:
+def _alone(stack: Stack, several_ct: bool, only: bool) -> Recognition | None:
     """None for a cine, whose view depends on the other cines."""
     protocol = stack.protocol
     if protocol.special:
@@ -55,7 +55,7 @@ def _alone(stack: Stack, several_ct: bool) -> Recognition | None:
     if protocol.modality == "CT":
         return _ct(stack, several_ct)
     if protocol.modality == "MR":
-        return _mr(stack)
+        return _mr(stack, only)
     if protocol.modality == "US" and len(stack.slices) > 1:
         if protocol.component not in ("magnitude", "TISSUE_INTENSITY"):
             return Recognition("other", "It is an echo volume of flow or another quantity, not of tissue.")
@@ -79,7 +79,7 @@ def _ct(stack: Stack, several: bool) -> Recognition:
     words = f"{t.code(tags, t.SCAN_OPTIONS)} {t.code(tags, t.IMAGE_TYPE)} {t.code(tags, t.CARDIAC_SYNCHRONIZATION)}"
     if (clock and clock.unit in ("%", "ms")) or stated_beat_ms(stack.first) or GATING_WORDS.search(words):
         return Recognition("gated CT", f"{size}, in one ECG-gated phase.", merit=merit)
-    reason = f"{size}, with no sign of ECG gating. It is measured as CT if the study has nothing better."
+    reason = f"{size}, with no sign of ECG gating, so motion may blur it. It is measured if nothing is better."
     return Recognition("other", reason, stands_in_for="gated CT", merit=merit)
 
 
@@ -102,13 +102,13 @@ def _bright_area(frame: Frame) -> bool:
     return bool(solid.sum() * size**2 * np.prod(frame.spacing) >= MIN_CONTRAST_AREA_MM2)
 
 
-def _mr(stack: Stack) -> Recognition | None:
+def _mr(stack: Stack, only: bool) -> Recognition | None:
     protocol, frames = stack.protocol, stack.slices[0].frames
     words = re.split(r"[^a-z0-9*]+", protocol.description.lower())
     if protocol.spin_echo:
         return Recognition("other", "It is a spin-echo scan, such as dark-blood or oedema imaging.")
     if stack.frame_count == 1:
-        return _enhancement(stack, words)
+        return _still(stack, words, only)
     times = [time for frame in frames if (time := frame.acquired) is not None]
     one_per_beat = len(times) >= MIN_PERFUSION_BEATS and np.median(np.diff(sorted(times))) > 0.3
     if one_per_beat and not (stack.clock and stack.clock.unit in ("%", "ms")):
@@ -122,12 +122,15 @@ def _mr(stack: Stack) -> Recognition | None:
     return None
 
 
-def _enhancement(stack: Stack, words: list[str]) -> Recognition:
+def _still(stack: Stack, words: list[str], only: bool) -> Recognition:
     protocol, tags = stack.protocol, stack.first.tags
     inversion = float(np.median([inversion_ms(frame.tags) for frame in stack.frames]))
     if {"map", "t1map", "t2map", "molli", "shmolli", "ecv", "scout", "looklocker"}.intersection(words):
         return Recognition("other", "Its description marks it as a scout or a parameter map.")
     if not protocol.inversion and not {"lge", "mde", "psir"}.intersection(words):
+        if only and len(stack.slices) >= MIN_STACK_SLICES:
+            reason = "It is a stack of still MRI slices. Being alone, it is measured as one phase of a short-axis cine."
+            return Recognition("other", reason, stands_in_for="short-axis cine")
         return Recognition("other", "It is a still MRI without an inversion pulse.")
     injected, acquired = t.seconds(None, tags.get(t.CONTRAST_START_TIME)), stack.first.acquired
     delay = (acquired - injected) % 86400 if injected and acquired is not None else None

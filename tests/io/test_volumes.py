@@ -1,0 +1,169 @@
+"""NIfTI and NRRD as they are really written."""
+
+import gzip
+from dataclasses import replace
+from itertools import permutations
+
+import nibabel
+import numpy as np
+import pytest
+
+from chordae.core.errors import Refusal
+from chordae.core.grid import Grid
+from chordae.core.image import Image
+from chordae.io import read_study, scratch, voxels
+from chordae.io.volume import read_volume, study_of
+from tests.io import scans
+from tests.io.scans import as_nifti, assert_same, codes, write_nifti, write_nrrd
+
+CT, CINE = scans.ct(), scans.cine()
+
+
+def reread(nifti, folder):
+    nifti.to_filename(folder / "scan.nii.gz")
+    return read_volume(folder / "scan.nii.gz")
+
+
+@pytest.mark.parametrize("order", list(permutations(range(3))))
+@pytest.mark.parametrize("flips", [(False, False, False), (True, False, False), (False, True, True)])
+def test_any_axis_order_or_handedness(order, flips, tmp_path):
+    stored = scans.reoriented(CINE, order, flips)
+    for path in (write_nifti(stored, tmp_path / "a.nii"), write_nrrd(stored, tmp_path / "a.nrrd")):
+        (series,) = read_study(path).series
+        assert_same(series.image, CINE)
+        assert series.kind == "short-axis cine"
+
+
+def test_qform_alone_and_slightly_non_orthonormal_sform(tmp_path):
+    nifti = as_nifti(scans.reoriented(CINE, flips=(True, False, False)))
+    nifti.set_qform(nifti.affine, code=1)
+    nifti.set_sform(None, code=0)
+    assert_same(reread(nifti, tmp_path), CINE)
+    skewed = replace(CINE, grid=Grid(CINE.grid.shape, CINE.grid.affine + np.triu(np.full((4, 4), 0.002), 1)))
+    assert_same(reread(as_nifti(skewed), tmp_path), skewed)
+
+
+@pytest.mark.parametrize(
+    ("step", "unit", "timed"),
+    [
+        (0.1, "sec", True),
+        (100, "msec", True),
+        (0.1, "unknown", True),
+        (1, "sec", False),
+        (0, "sec", False),
+        (1, "unknown", False),
+    ],
+)
+def test_time_in_seconds_or_milliseconds(step, unit, timed, tmp_path):
+    image = reread(as_nifti(CINE, step, unit), tmp_path)
+    assert image.timing.coverage == "whole"
+    assert image.timing.times_ms == (pytest.approx(CINE.timing.times_ms) if timed else None)
+    assert codes(image) == ([] if timed else ["times-unknown"])
+
+
+def test_two_frames_are_the_extremes_whatever_their_step(tmp_path):
+    timing = reread(as_nifti(scans.cine(2), 0.4), tmp_path).timing
+    assert (timing.coverage, timing.times_ms) == ("extremes", None)
+
+
+def test_unit_scale_affine_takes_its_spacing_from_pixdim(tmp_path):
+    nifti = nibabel.Nifti1Image(CINE.read(0).T, np.diag([-1.0, -1, 1, 1]))
+    nifti.header["pixdim"][1:4] = [1.25, 1.5, 10]
+    image = reread(nifti, tmp_path)
+    assert image.grid.spacing == pytest.approx([10, 1.5, 1.25])
+    assert (image.orientation_known, codes(image)) == (False, ["orientation-unknown"])
+
+
+def test_metres_scaled_values_big_endian_and_frames_on_the_fifth_axis(tmp_path):
+    header = nibabel.Nifti1Header(endianness=">")
+    header.set_data_dtype(np.int16)
+    header.set_xyzt_units("meter")
+    values = scans.voxels(CT).T[:, :, :, None].astype(float)
+    nifti = nibabel.Nifti1Image(values, np.diag([0.001] * 3 + [1]) @ scans.ras_affine(CT), header)
+    assert_same(reread(nifti, tmp_path), CT, within=0.02)
+
+
+def test_nan_outside_the_field_becomes_the_lowest_value(tmp_path):
+    values = CT.read(0).astype(np.float32)
+    values[5, 0] = np.nan
+    found = reread(nibabel.Nifti1Image(values.T, scans.ras_affine(CT)), tmp_path).read(0)
+    assert (found[5, 0] == np.nanmin(values)).all()
+
+
+def test_a_wrong_checksum_is_refused(tmp_path):
+    data = bytearray(write_nifti(CT, tmp_path / "a.nii.gz").read_bytes())
+    data[-6] ^= 1
+    (tmp_path / "a.nii.gz").write_bytes(data)
+    with pytest.raises(Refusal, match=r"a\.nii\.gz"):
+        scans.voxels(read_volume(tmp_path / "a.nii.gz"))
+
+
+@pytest.mark.parametrize("list_first", [False, True])
+@pytest.mark.parametrize(
+    ("values", "unit", "expected"),
+    [
+        ("0 0.16 0.32 0.48 0.64", None, ("whole", 160)),
+        ("0 160 320 480 640", "ms", ("whole", 160)),
+        ("0 1 2 3 4", None, ("whole", None)),
+        ("a b c d e", None, ("whole", None)),
+        ("30 40 50 60 70", "%", ("partial", None)),
+        ("30%25 40%25 50%25 60%25 70%25", None, ("partial", None)),
+    ],
+)
+def test_nrrd_sequence_with_index_values(list_first, values, unit, expected, tmp_path):
+    axis = f"axis {0 if list_first else 3} index"
+    fields = {f"{axis} values": values} | ({f"{axis} units": unit} if unit else {})
+    image = read_volume(write_nrrd(CT, tmp_path / "a.seq.nrrd", list_first, **fields))
+    assert_same(image, CT)
+    times = image.timing.times_ms
+    assert (image.timing.coverage, None if times is None else round(times[1])) == expected
+
+
+def test_nrrd_in_ras(tmp_path):
+    affine = scans.ras_affine(CINE)
+    fields = {"space": "RAS", "space origin": affine[:3, 3], "space directions": [*affine[:3, :3].T, [np.nan] * 3]}
+    assert_same(read_volume(write_nrrd(CINE, tmp_path / "a.nrrd", **fields)), CINE)
+
+
+def test_nrrd_header_cannot_reach_outside_its_folder(tmp_path):
+    header = write_nrrd(CT, tmp_path / "a.nhdr").read_text().replace("data file: ", "data file: ../")
+    (tmp_path / "inner").mkdir()
+    (tmp_path / "inner" / "a.nhdr").write_text(header)
+    with pytest.raises(Refusal, match="same folder"):
+        read_study(tmp_path / "inner" / "a.nhdr")
+
+
+@pytest.mark.parametrize("interleaved", [False, True])
+def test_a_packed_file_is_unpacked_once_whatever_the_order(interleaved, tmp_path, monkeypatch):
+    monkeypatch.setattr(scratch, "IN_MEMORY_BYTES", 1000)
+    monkeypatch.setattr(voxels, "CHUNK_BYTES", 7000)
+    values, opened = scans.voxels(CT), []
+    (tmp_path / "a").write_bytes(gzip.compress((np.moveaxis(values, 0, 3) if interleaved else values).tobytes(), 1))
+
+    def unpack(stream):
+        opened.append(stream)
+        return gzip.open(stream)
+
+    read = voxels.FrameReader(voxels.Block(tmp_path / "a", 5, CT.grid.shape, values.dtype, 0, 0, unpack, interleaved))
+    assert all(np.array_equal(read(frame), values[frame]) for frame in (2, 0, 4, 3, 2, 1, 0))
+    assert len(opened) == 1
+
+
+def test_what_a_file_without_tags_is_taken_for():
+    def kind(values, spacing):
+        return study_of(Image.from_array(values, Grid.axial(values.shape[1:], np.ones(3), spacing))).series[0].kind
+
+    ct, thick = scans.voxels(CT), np.array([8, 1.4, 1.4])
+    assert kind(ct, 1.0) == "gated CT"
+    assert kind(ct + 1024, 1.0) == "other"
+    assert kind(ct % 256, 0.8) == "3D echo"
+    assert kind(ct % 4, thick) == "other"
+    assert kind(scans.voxels(CINE), thick) == "short-axis cine"
+    assert kind(scans.voxels(CINE)[:1], thick) == "other"
+    assert kind(scans.voxels(CINE)[:, :1], thick) == "long-axis cine"
+
+
+def test_published_challenge_files_get_their_true_spacing(shared_data):
+    image = read_volume(shared_data / "scar/emidec-as-published/Images/Case_P100.nii.gz")
+    assert image.grid.spacing == pytest.approx([13, 1.40625, 1.40625])
+    assert not image.orientation_known
