@@ -1,11 +1,68 @@
 """One offline HTML page for the results of a study."""
 
+from typing import Any
+
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from chordae.core.result import AnalysisResult
+from chordae.core.version import __version__
+from chordae.report import plots
+from chordae.report.cuts import sheets
+from chordae.report.surfaces import scene
+from chordae.report.text import frame_names, rows
+
+USUAL_BEAT_MS = 1000.0
 
 
 def render_report(results: dict[str, AnalysisResult], skipped: dict[str, str] | None = None) -> str:
     """The page for `results`, by analysis. `skipped` gives the reason for each analysis that did not run."""
-    templates = Environment(loader=PackageLoader("chordae.report"), autoescape=True, undefined=StrictUndefined)
-    return templates.get_template("report.html").render(results=results, skipped=skipped or {})
+    templates = Environment(
+        loader=PackageLoader("chordae.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+    sections = [_section(result) for result in results.values()]
+    return templates.get_template("report.html").render(
+        sections=sections, skipped=skipped or {}, version=__version__, geometry=plots
+    )
+
+
+def _section(result: AnalysisResult) -> dict[str, Any]:
+    layout = result.layout
+    cuts, curves, surface = sheets(result.cuts), plots.plots(result), scene(result)
+    named = list(dict.fromkeys([*layout.names, *layout.headline]))
+    frames = frame_names(result.timing, _frame_count(result))
+    return {
+        "result": result,
+        "warnings": [finding for finding in result.findings if finding.level == "warning"],
+        "remarks": [finding for finding in result.findings if finding.level != "warning"],
+        "headline": rows(result, list(layout.headline)),
+        "table": rows(result, named),
+        "unnamed": rows(result, [key for key in result.measurements if key not in named]),
+        "frames": frames,
+        "cuts": cuts,
+        "legend": list({drawing.name: drawing for cut in cuts for drawing in cut.drawings}.values()),
+        "plots": curves,
+        "targets": plots.targets(result.bullseyes),
+        "surface": surface,
+        "data": {
+            "frames": frames,
+            "beatMs": float((result.timing and result.timing.beat_ms) or USUAL_BEAT_MS),
+            "cuts": [{"corners": cut.corners, "paths": [drawing.paths for drawing in cut.drawings]} for cut in cuts],
+            "plots": [{"xs": plot.xs, "values": [line.values for line in plot.lines]} for plot in curves],
+            "surface": surface,
+        },
+    }
+
+
+def _frame_count(result: AnalysisResult) -> int:
+    return max(
+        [
+            len(result.anatomy.labels) if result.anatomy else 1,
+            *(len(cut.frames) for cut in result.cuts),
+            *(len(curve.values) for curve in result.curves.values()),
+        ]
+    )

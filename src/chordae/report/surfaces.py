@@ -1,0 +1,115 @@
+"""Meshes and rings, packed small for the page's 3D view."""
+
+import base64
+import zlib
+from typing import Any
+
+import numpy as np
+
+from chordae.core.anatomy import Mesh
+from chordae.core.arrays import Floats, Points
+from chordae.core.labels import Label
+from chordae.core.result import AnalysisResult
+from chordae.report.colours import SURFACES, UNNAMED_SURFACE, colour_of
+
+FACE_BUDGET = 640_000
+"""For all frames together. Finer meshes are coarsened."""
+MOST_FACES = 60_000
+"""In one frame; this keeps vertex numbers within 16 bits."""
+STEPS = 2048
+"""Positions are rounded to this many steps from the scene's centre to its edge, about 0.05 mm each."""
+FEWEST_RING_POINTS = 8
+
+
+def scene(result: AnalysisResult) -> dict[str, Any] | None:
+    """What `surface.js` draws, in view coordinates within the unit ball; None if there are no meshes."""
+    tracks = list(result.anatomy.meshes.values()) if result.anatomy else []
+    # A surface of several labelled parts shows the same anatomy as those parts' own meshes.
+    tracks = [track for track in tracks if track and track[0].face_labels is not None] or tracks
+    meshes = [_joined(parts) for parts in zip(*tracks, strict=False)]
+    if not any(len(mesh.faces) for mesh in meshes):
+        return None
+    meshes = [_coarsened(mesh, min(MOST_FACES, FACE_BUDGET // len(meshes))) for mesh in meshes]
+    axes = _view_axes(meshes[0])
+    probes = np.concatenate([mesh.vertices for mesh in meshes]) @ axes.T
+    centre = (probes.min(axis=0) + probes.max(axis=0)) / 2
+    radius = float(np.linalg.norm(probes - centre, axis=1).max())
+
+    def in_view(points: Points) -> Points:
+        return (points @ axes.T - centre) / radius
+
+    labels = np.unique(np.concatenate([_labels(mesh) for mesh in meshes])).tolist()
+    return {
+        "steps": STEPS,
+        "millimetre": 1 / radius,
+        "frames": [_packed(mesh, in_view(mesh.vertices)) for mesh in meshes],
+        "parts": [
+            dict(
+                zip(("label", "name", "colour"), (label, *SURFACES.get(label, ("Other", UNNAMED_SURFACE))), strict=True)
+            )
+            for label in labels
+        ],
+        "marks": [
+            {"colour": colour_of(name), "kind": _kind(track[0]), "frames": in_view(track).round(4).tolist()}
+            for name, track in result.points.items()
+            if track.size and np.isfinite(track).all()
+        ],
+    }
+
+
+def _labels(mesh: Mesh) -> Floats:
+    return np.zeros(len(mesh.faces), np.uint8) if mesh.face_labels is None else mesh.face_labels
+
+
+def _joined(parts: tuple[Mesh, ...]) -> Mesh:
+    starts = np.cumsum([0, *(len(part.vertices) for part in parts)])
+    return Mesh(
+        np.concatenate([part.vertices for part in parts]),
+        np.concatenate([part.faces + start for part, start in zip(parts, starts, strict=False)]),
+        np.concatenate([_labels(part) for part in parts]),
+    )
+
+
+def _coarsened(mesh: Mesh, most_faces: int) -> Mesh:
+    """Merge the vertices in each cell of a grid, with ever larger cells until few enough faces are left."""
+    coarse, cell = mesh, 0.0
+    while len(coarse.faces) > most_faces or len(coarse.vertices) > 2**16:
+        if not cell:
+            edge = np.linalg.norm(np.subtract(*mesh.vertices[mesh.faces[::16, :2].T]), axis=1).mean()
+            cell = max(0.7 * edge * np.sqrt(len(mesh.faces) / most_faces), 0.1)
+        cell *= 1.15
+        cells = ((mesh.vertices - mesh.vertices.min(axis=0)) / cell).astype(int)
+        _, merged, counts = np.unique(cells @ [2**40, 2**20, 1], return_inverse=True, return_counts=True)
+        vertices = np.stack([np.bincount(merged, axis) / counts for axis in mesh.vertices.T], axis=-1)
+        faces = merged[mesh.faces]
+        kept = (faces != np.roll(faces, 1, axis=1)).all(axis=1)
+        coarse = Mesh(vertices, faces[kept], _labels(mesh)[kept])
+    return coarse
+
+
+def _view_axes(mesh: Mesh) -> Floats:
+    """Rightward, upward and toward the viewer: a three-chamber view of a left heart, else from the front."""
+    corners = [mesh.faces[_labels(mesh) == label, 0] for label in (Label.LV, Label.LA, Label.AORTA)]
+    if all(len(part) for part in corners):
+        ventricle, atrium, aorta = (mesh.vertices[part].mean(axis=0) for part in corners)
+        up = (atrium + aorta) / 2 - ventricle
+        toward = np.cross(aorta - atrium, up)
+        if np.linalg.norm(toward) > 1:
+            axes = np.array([np.cross(up, toward), up, toward])
+            return axes / np.linalg.norm(axes, axis=1, keepdims=True)
+    return np.array([[1.0, 0, 0], [0, 0, 1], [0, -1, 0]])
+
+
+def _packed(mesh: Mesh, vertices: Points) -> dict[str, Any]:
+    """Positions, corners and labels as one deflated run of 16-bit differences, low bytes first."""
+    columns = np.rint(vertices.T * STEPS), mesh.faces.T, _labels(mesh)
+    words = np.diff(np.concatenate([column.ravel().astype(np.int32) for column in columns]), prepend=0).astype("<u2")
+    packed = zlib.compress(words.view(np.uint8).reshape(-1, 2).T.tobytes(), 1)
+    return {"vertices": len(vertices), "faces": len(mesh.faces), "data": base64.b64encode(packed).decode()}
+
+
+def _kind(points: Points) -> str:
+    if len(points) < FEWEST_RING_POINTS:
+        return "dots"
+    longest_step = np.linalg.norm(np.diff(points, axis=0), axis=1).max()
+    return "ring" if np.linalg.norm(points[-1] - points[0]) < 2 * longest_step else "arc"
