@@ -18,6 +18,7 @@ CLEAN = {
     "pixel_mm": 1.0,
     "slice_mm": 1.0,
     "blur_mm": 0.5,
+    "exposure_ms": 0.0,
     "field_of_view_mm": 170.0,
 }
 SYSTOLE, DIASTOLE = 2, 5

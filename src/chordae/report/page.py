@@ -7,7 +7,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from chordae.core.result import AnalysisResult
 from chordae.core.version import __version__
 from chordae.report import plots
-from chordae.report.cuts import sheets
+from chordae.report.cuts import Drawing, Sheet, sheets
 from chordae.report.surfaces import scene
 from chordae.report.text import frame_names, rows
 
@@ -44,7 +44,7 @@ def _section(result: AnalysisResult) -> dict[str, Any]:
         "unnamed": rows(result, [key for key in result.measurements if key not in named]),
         "frames": frames,
         "cuts": cuts,
-        "legend": list({drawing.name: drawing for cut in cuts for drawing in cut.drawings}.values()),
+        "legend": _legend(cuts),
         "plots": curves,
         "targets": plots.targets(result.bullseyes),
         "surface": surface,
@@ -56,6 +56,12 @@ def _section(result: AnalysisResult) -> dict[str, Any]:
             "surface": surface,
         },
     }
+
+
+def _legend(cuts: list[Sheet]) -> list[Drawing]:
+    """One entry for each name; a line, if it is drawn as one anywhere."""
+    drawings = [drawing for cut in cuts for drawing in cut.drawings]
+    return list({drawing.name: drawing for drawing in drawings + [line for line in drawings if not line.dots]}.values())
 
 
 def _frame_count(result: AnalysisResult) -> int:

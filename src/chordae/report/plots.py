@@ -13,7 +13,7 @@ from chordae.core.views import Bullseye
 from chordae.report.colours import CURVES
 from chordae.report.text import number
 
-LEFT, RIGHT, TOP, BOTTOM = 42, 388, 10, 170
+LEFT, RIGHT, TOP, BOTTOM = 46, 388, 10, 170
 """The plotting area within a drawing of 400 × 206."""
 SCALE = np.array([[247, 251, 240], [186, 228, 188], [95, 188, 200], [43, 125, 186], [16, 52, 120]])
 """Bull's-eye colours from low to high."""
@@ -73,6 +73,8 @@ def plots(result: AnalysisResult) -> list[Plot]:
 
 
 def _plot(result: AnalysisResult, names: list[str]) -> Plot:
+    # The second colour is the warm one, which the aortic ring has everywhere else.
+    names = sorted(names, key=lambda name: name.startswith("aortic"))
     values = np.array([result.curves[name].values for name in names], float)
     axis_name, times = _time_axis(result.timing, values.shape[1])
     known = values[np.isfinite(values)]

@@ -74,12 +74,17 @@ class AorticRoot:
         side = (np.sqrt(x * x + y * y) - self._radius_at(lookup)) * self._foreshortening_at(lookup)
         return np.maximum(side, np.maximum(-TRACT_MM - height, height - float(self.junction_height) - 8)), height
 
-    def leaflets(self, opening: float) -> tuple[Cloud, list[Cloud]]:
-        """The cusps from shut (0) to wide open (1), and the calcium on them."""
+    def cusps(self, opening: float) -> Cloud:
+        """From shut (0) to wide open (1). Fused cusps have a raphe."""
+        surfaces = [self._cusp_surface(cusp, opening) for cusp in self._cusps]
+        tissue = [sheet(surface, self._variation.leaflet_mm * (0.75 + self._variation.calcium)) for surface in surfaces]
+        raphes = [strand(s[len(s) // 2], 2.0) for s, cusp in zip(surfaces, self._cusps, strict=True) if cusp.flat]
+        return Cloud.joined(tissue + raphes)
+
+    def calcium(self, opening: float) -> list[Cloud]:
+        """Nodules, most of which ride on the cusps."""
         calcium = self._variation.calcium
-        surfaces = [self._cusp_surface(cusp, opening * (1 - 0.6 * calcium)) for cusp in self._cusps]
-        tissue = [sheet(surface, self._variation.leaflet_mm * (0.75 + calcium)) for surface in surfaces]
-        tissue += [strand(s[len(s) // 2], 2.0) for s, cusp in zip(surfaces, self._cusps, strict=True) if cusp.flat]
+        surfaces = [self._cusp_surface(cusp, opening) for cusp in self._cusps]
         random = np.random.default_rng(self._calcium_seed)
         nodules = []
         for _ in range(round(24 * calcium)):
@@ -91,7 +96,7 @@ class AorticRoot:
             radius = random.uniform(1.2, 1.6 + 1.5 * calcium)
             centre = self.wall(random.uniform(0, TURN, 1), random.uniform(-2, 1, 1), 0.8 * radius)
             nodules.append(nodule(centre[0], radius))
-        return Cloud.joined(tissue), nodules
+        return nodules
 
     def stent(self) -> list[Cloud]:
         """A prosthesis's sewing ring, and the wire that carries its cusps."""
@@ -106,6 +111,7 @@ class AorticRoot:
         return along, self.wall(cusp.middle + along * cusp.half_width, self.commissure_height * cusp.rise(along))
 
     def _cusp_surface(self, cusp: Cusp, opening: float) -> Points:
+        opening *= 1 - 0.6 * self._variation.calcium
         along, attachment = self._attachment(cusp)
         hinge, side = self.pose.local(attachment), np.abs(along)[:, None]
         up, level = np.array([0, 0, self.commissure_height]), np.array([1, 1, 0])

@@ -67,18 +67,19 @@ def simulate_ct(seed: int, frames: int = 10, **overrides: Any) -> SimulatedCT:
 
     def read(frame: int) -> Array:
         phase = phases[frame]
-        mitral_opening, aortic_opening = beat.openings(phase)
-        cusps, cusp_calcium = heart.root.leaflets(aortic_opening)
+        ends = [beat.openings((phase + side * variation.exposure_ms / variation.beat_ms) % 1) for side in (-0.5, 0.5)]
+        seen_twice = [heart.mitral.leaflets(mitral, papillary_tips) for mitral, _ in ends]
+        seen_twice += [heart.root.cusps(aortic) for _, aortic in ends]
         clouds = []
         for parts, hu in (
-            ([cusps, heart.mitral.leaflets(mitral_opening, papillary_tips)], LEAFLET_HU),
-            (cusp_calcium + heart.mitral.calcium, CALCIUM_HU),
+            ([Cloud(leaflet.points, leaflet.volumes / 2) for leaflet in seen_twice], LEAFLET_HU),
+            (heart.root.calcium(beat.openings(phase)[1]) + heart.mitral.calcium, CALCIUM_HU),
             (heart.root.stent(), METAL_HU),
         ):
             if parts:
                 cloud = Cloud.joined(parts)
                 moved = Cloud(beat.move(own.outer(cloud.points), phase), cloud.volumes * own.scale**3)
-                clouds.append((moved, hu if variation.contrast or hu != LEAFLET_HU else 45.0))
+                clouds.append((moved, hu))
         return scanner.frame(frame, beat.origins(phase), clouds)
 
     each = [_landmarks(heart, own, beat, phase) for phase in phases]
@@ -91,7 +92,7 @@ def simulate_ct(seed: int, frames: int = 10, **overrides: Any) -> SimulatedCT:
         lv_volumes=lv_volumes,
         la_volumes=la_volumes,
         sizes=sizes,
-        truth=true_values(points, lv_volumes, sizes, timing, phases),
+        truth=true_values(points, lv_volumes, la_volumes, sizes, timing, phases),
         labels=lambda frame: scanner.labels(beat.origins(phases[frame])),
         variation=variation,
     )

@@ -97,6 +97,9 @@ def _paint_left_heart(canvas: Canvas, chest: Pose, own: Pose, heart: Heart, vess
     canvas.paint(own, lambda points: heart.blood(points) - 2.2, TISSUE_HU + 10, Label.OTHER_WALL)
     for pose, tube in outlets:
         canvas.paint(pose, tube, blood, Label.BACKGROUND)
+    # Fat round the coronaries keeps them from opening into the chambers that they pass.
+    for tube in vessels.coronaries:
+        canvas.paint(own, tube.grown(2.0), FAT_HU, Label.BACKGROUND)
     canvas.paint(own, heart.myocardium, muscle, Label.MYOCARDIUM)
     aorta = [vessels.ascending_aorta, vessels.descending_aorta]
     for tube in aorta:

@@ -6,7 +6,7 @@ import numpy as np
 
 from chordae.core.arrays import Floats, Points
 
-LEAFLET_HU, CALCIUM_HU, METAL_HU = 70.0, 1300.0, 3000.0
+LEAFLET_HU, CALCIUM_HU, METAL_HU = 55.0, 1300.0, 3000.0
 STEP_MM = 0.4
 
 

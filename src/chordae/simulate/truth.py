@@ -26,7 +26,12 @@ def ring_sizes(points: dict[str, Points]) -> dict[str, Floats]:
 
 
 def true_values(
-    points: dict[str, Points], lv_volumes: Floats, sizes: dict[str, Floats], timing: Timing, phases: Floats
+    points: dict[str, Points],
+    lv_volumes: Floats,
+    la_volumes: Floats,
+    sizes: dict[str, Floats],
+    timing: Timing,
+    phases: Floats,
 ) -> dict[str, float]:
     """Aortic sizes are from the frame with the largest ring, and mitral ones from the largest in late diastole."""
     late = (phases >= MID_TO_LATE_DIASTOLE[0]) & (phases <= MID_TO_LATE_DIASTOLE[1] + 1e-9)
@@ -35,11 +40,13 @@ def true_values(
         "mitral": np.argmax(sizes["mitral_d_area"] * late) if late.any() else 0,
     }
     values = {name: float(curve[frames[name.split("_")[0]]]) for name, curve in sizes.items()}
+    values["la_volume"] = float(la_volumes.max())
     if not timing.shows_function:
-        return values
+        return values | {"lv_volume": float(lv_volumes[0])}
     full, empty = float(lv_volumes.max()), float(lv_volumes.min())
     lengths = np.linalg.norm(points["mitral_posterior"].mean(axis=1) - points["apex"][:, 0], axis=1)
     return values | {
+        "la_min_volume": float(la_volumes.min()),
         "lv_edv": full,
         "lv_esv": empty,
         "lv_sv": full - empty,

@@ -61,6 +61,8 @@ class Variation:
     """Typical sideways shift of each slab of slices."""
     cut_off: Literal["aorta", "atrium"] | None
     """Ends the scan just above the sinuses, or lower still, through the atrium."""
+    exposure_ms: float
+    """How long a frame takes to acquire. Leaflets that move meanwhile show twice, and fainter."""
 
 
 def draw_variation(seed: int, **overrides: Any) -> Variation:
@@ -113,5 +115,6 @@ def draw_variation(seed: int, **overrides: Any) -> Variation:
         "field_of_view_mm": between(180, 240),
         "slab_step_mm": sometimes(0.2, between(0.4, 1.0), 0.0),
         "cut_off": sometimes(0.15, "aorta", None),
+        "exposure_ms": between(30, 110),
     }
     return Variation(**drawn | overrides)

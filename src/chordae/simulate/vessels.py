@@ -151,6 +151,8 @@ class Vessels:
         """Ridges and bridges on the free wall. The upper septum is smooth, and the apex's tip is left open."""
         random, count = self._random, 60
         azimuths, depths = random.uniform(0.9, 2 * np.pi - 0.3, count), random.uniform(0.22, 0.74, count)
+        # Behind, they reach up under the posterior leaflet.
+        depths -= 0.11 * (np.abs(azimuths - np.pi) < 1.3)
         starts = self._wall_points(azimuths, depths, random.uniform(0, 2, count))
         ends = self._wall_points(azimuths + random.normal(0, 0.25, count), depths + 0.15, random.uniform(0, 2, count))
         radii = random.uniform(0.9, 1.9, count)

@@ -164,7 +164,7 @@ function surfaceView(panel, scene) {
     gl.viewport(0, 0, width, height);
     gl.clear(gl.COLOR_BUFFER_BIT | gl.DEPTH_BUFFER_BIT);
     // A heart is taller than it is wide.
-    const size = Math.min(1.3 * width, height);
+    const size = Math.min(1.2 * width, height);
     gl.uniform2f(uniform("zoom"), size / width, size / height);
     const { m11, m12, m13, m21, m22, m23, m31, m32, m33 } = turn;
     gl.uniformMatrix3fv(uniform("turn"), false, [m11, m12, m13, m21, m22, m23, m31, m32, m33]);
