@@ -15,6 +15,8 @@ WARP_MM = 2.5
 BREATH_HOLD_SHIFT_MM = 2.0
 LOST_NEIGHBOUR_SHARE = 0.1  # so that the end of a stack is not taken for the end of the heart
 FAR_NEIGHBOUR_SHARE = 0.1
+ELSEWHERE_SHARE = 0.025  # the slice shows no heart though its neighbours do, so that they alone prove nothing
+ELSEWHERE_MM = 110.0
 CHANGED_WALL_SHARE = 0.3
 WALL_SHIFT_PIXELS = 2.0
 
@@ -51,6 +53,10 @@ class Sampler:
             grid = self._change_thickness(grid, self._wall(stack, [index], grid[None]))
         shifts = torch.randn(len(shown), 1, 1, 2) * BREATH_HOLD_SHIFT_MM * to_grid
         shifts[torch.tensor(shown) == index] = 0
+        if len(shown) > 1 and self._chance(ELSEWHERE_SHARE):
+            away = torch.from_numpy(self._rotation()[0]).float() * ELSEWHERE_MM * to_grid
+            grid = grid + away
+            shifts[torch.tensor(shown) != index] -= away
         image = torch.from_numpy(stack.image[shown])[:, None]
         image = functional.grid_sample(image, grid + shifts, align_corners=False)[:, 0]
         if has_wall and self._chance(CHANGED_WALL_SHARE):
@@ -125,10 +131,10 @@ class Sampler:
             image = image + self.random.uniform(0.4, 1.1) / waves * torch.sin(waves * image + self.random.uniform(0, 7))
         if self._chance(0.2):  # exports that saturate blood and fat
             image = image.clamp(max=float(image.mean() + self.random.uniform(1, 3) * image.std()))
+        if self._chance(0.4):  # mostly a little, and now and then as much as fast, fine scans have
+            image = (image + torch.randn_like(image) * 0.55 * self.random.random() ** 2 * image.std()).abs()
         if self._chance(0.25):
             image = self._blur_or_sharpen(image)
-        if self._chance(0.35):
-            image = (image + torch.randn_like(image) * self.random.uniform(0, 0.2) * image.std()).abs()
         return image
 
     def _blur_or_sharpen(self, image: Tensor) -> Tensor:

@@ -25,7 +25,7 @@ class Network:
 
         options = onnxruntime.SessionOptions()
         # onnxruntime would otherwise count the machine's cores, not those that this process may use.
-        options.intra_op_num_threads = _usable_cores()
+        options.intra_op_num_threads = usable_cores()
         options.add_session_config_entry("session.force_spinning_stop", "1")
         options.log_severity_level = 3
         self._session = onnxruntime.InferenceSession(file.read_bytes(), options, providers=["CPUExecutionProvider"])
@@ -67,7 +67,7 @@ def _load(file: Path) -> Network:
     return Network(file)
 
 
-def _usable_cores() -> int:
+def usable_cores() -> int:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     limit = os.environ.get("OMP_NUM_THREADS", "")
     return min(cores, int(limit) if limit.isdigit() and int(limit) else 8)

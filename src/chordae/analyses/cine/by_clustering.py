@@ -5,33 +5,36 @@ import numpy as np
 from chordae.algorithms.adaptive_smoothing import adaptive_smoothing
 from chordae.algorithms.window import Window
 from chordae.analyses.cine.consistency import flickering_slices
-from chordae.analyses.cine.linking import Chain, link, merit
+from chordae.analyses.cine.linking import Chain, link, merit, ventricular_slices
 from chordae.analyses.cine.locate import likely_axes
 from chordae.analyses.cine.regions import BLOOD_GREY, FROM_CENTRE_MM, PIXEL_MM, PIXELS, Region, bright_regions
 from chordae.analyses.cine.settings import Settings
-from chordae.analyses.cine.stack import BloodPool, Stack, no_ventricle
+from chordae.analyses.cine.stack import Contours, Stack, no_ventricle
 from chordae.core.arrays import Floats
 from chordae.core.findings import Finding
 from chordae.core.labels import Label
-from chordae.core.progress import track
+from chordae.core.threads import each_frame
 
 BLOOD_SAMPLE_RADIUS_MM = 16.0
 BLOOD_PERCENTILE = 85
 BRIGHTEST_GREY = 1.5 * BLOOD_GREY
 """Fat is clipped here, so that it does not set the scale of the contextual variance."""
-UNSURE_MERIT = 3.3
-HOPELESS_MERIT = 2.6
+UNSURE_MERIT = 2.45
+HOPELESS_MERIT = 1.0
+MIN_UNSURE_ML = 45.0
+MIN_ROUNDNESS = 0.68
 
 
-def segment_by_clustering(stack: Stack, settings: Settings) -> BloodPool:
+def segment_by_clustering(stack: Stack, settings: Settings) -> Contours:
     windows = _best_axis(stack, settings)
     images = _normalised(stack, windows)
-    regions = [_regions(frame, settings) for frame in track("Clustering", images, len(images))]
+    regions = each_frame("Clustering", lambda frame: _regions(images[frame], settings), len(images))
     through = _starting_slice(stack)
     fullest = max((link(frame, through, settings) for frame in regions), key=_typical_size)
     chains = [link(frame, through, settings, fullest) for frame in regions]
-    findings = _findings(fullest)
-    chosen = [list(chain.regions) for chain in chains]
+    findings = _findings(fullest, stack)
+    kept = ventricular_slices(chains, through)
+    chosen = [[region if n in kept else None for n, region in enumerate(chain.regions)] for chain in chains]
     if stack.timing.coverage == "whole":
         areas = np.array([[region.blood.sum() if region else 0 for region in frame] for frame in chosen])
         for frame, index in np.argwhere(flickering_slices(areas)):
@@ -44,7 +47,7 @@ def segment_by_clustering(stack: Stack, settings: Settings) -> BloodPool:
             cavity = window.paste(region.cavity_depth_mm()) > 0
             labels[frame, index, *window.box] = cavity * Label.LV
             blood[frame, index, *window.box] = cavity & (window.paste(region.blood.astype(np.float32)) > 0.5)
-    return BloodPool(stack.grid, labels, findings=findings, blood=blood)
+    return Contours(stack.grid, labels, findings=findings, stack=stack, blood=blood)
 
 
 def _best_axis(stack: Stack, settings: Settings) -> list[Window]:
@@ -94,10 +97,18 @@ def typical_merit(chain: Chain) -> float:
     return float(np.median([merit(region) for region in chain.regions if region] or [0]))
 
 
-def _findings(fullest: Chain) -> list[Finding]:
-    if typical_merit(fullest) < HOPELESS_MERIT:
+def _findings(fullest: Chain, stack: Stack) -> list[Finding]:
+    found = [region for region in fullest.regions if region]
+    if typical_merit(fullest) < HOPELESS_MERIT or np.median([region.roundness for region in found]) < MIN_ROUNDNESS:
         raise no_ventricle()
+    findings = []
     if typical_merit(fullest) < UNSURE_MERIT:
+        # Any image holds some small round patch, so a poor likeness counts only at a ventricle's size.
+        if sum(region.blood.sum() for region in found) * PIXEL_MM**2 * stack.slice_mm / 1000 < MIN_UNSURE_ML:
+            raise no_ventricle()
         message = "The regions found are less like a left ventricle than usual. Check them on every slice."
-        return [Finding("warning", "uncertain-contours", message)]
-    return []
+        findings.append(Finding("warning", "uncertain-contours", message))
+    if len(stack.frames) == 1 and stack.seed is None:
+        message = "One frame shows no motion, so the ventricle was chosen by shape alone. Check it, or give lv_seed."
+        findings.append(Finding("warning", "located-by-shape", message))
+    return findings

@@ -1,5 +1,6 @@
 """Labels from the U-Net: find the heart once, then look only at a window around it."""
 
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -8,37 +9,45 @@ from scipy import ndimage
 from chordae.algorithms.window import Window
 from chordae.analyses.cine.consistency import flickering_slices, tidy
 from chordae.analyses.cine.settings import Settings
-from chordae.analyses.cine.stack import Stack, no_ventricle
-from chordae.core.anatomy import Anatomy
+from chordae.analyses.cine.stack import Contours, Stack, no_ventricle
 from chordae.core.arrays import Floats, Integers
 from chordae.core.findings import Finding
 from chordae.core.labels import Label
 from chordae.core.progress import track
+from chordae.core.threads import each_frame
 from chordae.models.network import OWN_MODELS_VARIABLE, SIDE_MULTIPLE, VIEW_COUNT, Network, load_network
 
 SEARCH_DEPTHS = (0.3, 0.5, 0.7)
 SEARCH_STEP_MM = 100.0
 SEARCH_MARGIN_MM = 75.0
+CONVINCING_EVIDENCE = 0.1
 HEART_MARGIN_MM = 8.0
+MIN_PIXELS = 96
 FEW_FRAMES = 2
 """With no more frames than this, every slice can afford every view."""
-DOUBTFUL_SHARE = 0.1
+DOUBTFUL_SHARE = 0.06
 DOUBTFUL_VIEWS = 4
 UNSURE_BLUR = 0.16
 HOPELESS_BLUR = 0.3
 
 
-def segment_by_network(stack: Stack, settings: Settings) -> Anatomy:
+def segment_by_network(stack: Stack, settings: Settings) -> Contours:
     network = load_network("cine")
-    window = _frame_the_heart(stack, network, _search(stack, network) if stack.seed is None else stack.seed[1:])
+    window, heart_mm = _frame_the_heart(
+        stack, network, _search(stack, network) if stack.seed is None else stack.seed[1:]
+    )
     inputs = np.stack([network.inputs(window.cut(frame), stack.slice_mm) for frame in stack.frames])
-    probabilities = _predict(network, inputs, settings.views)
+    if len(inputs) <= FEW_FRAMES:
+        probabilities = _predict(network, inputs, VIEW_COUNT)
+    else:
+        probabilities, window = _predict_near_the_heart(network, inputs, window, heart_mm, settings.views)
     if stack.timing.coverage == "whole":
         _steady(probabilities)
     labels = np.zeros(stack.frames.shape, np.uint8)
-    for frame, found in zip(labels, probabilities, strict=True):
-        frame[:, *window.box] = tidy(_most_probable(network, window.paste(found)))
-    return Anatomy(stack.grid, labels, findings=_findings(network, probabilities))
+    labels[:, :, *window.box] = each_frame(
+        "Tidying", lambda frame: tidy(_most_probable(network, window.paste(probabilities[frame]))), len(labels)
+    )
+    return Contours(stack.grid, labels, findings=_findings(network, probabilities), stack=stack)
 
 
 def _window(stack: Stack, network: Network, centre: Floats, pixels: int = 0) -> Window:
@@ -53,23 +62,29 @@ def _search(stack: Stack, network: Network) -> Floats:
     for pixels, step in zip(first.shape[1:], stack.pixel_mm, strict=True):
         reach = max(pixels * step / 2 - SEARCH_MARGIN_MM, 0)
         along.append((pixels - 1) / 2 + np.linspace(-reach, reach, int(np.ceil(2 * reach / SEARCH_STEP_MM)) + 1) / step)
+    centres = np.array(list(product(*along)))
     best, best_place = -1.0, np.zeros(2)
-    for centre in product(*along):
-        window = _window(stack, network, np.array(centre))
+    for centre in centres[np.argsort(np.square(centres - centres.mean(axis=0)).sum(axis=1), kind="stable")]:
+        window = _window(stack, network, centre)
         found = network.probabilities(network.inputs(window.cut(first), stack.slice_mm)[depths])
+        # Squared, so that a faint guess over a wide patch counts for little.
         cavity, wall = (
-            ndimage.uniform_filter(found[:, label].sum(axis=0), round(50 / network.pixel_mm), mode="constant")
+            ndimage.uniform_filter(
+                np.square(found[:, label]).mean(axis=0), round(50 / network.pixel_mm), mode="constant"
+            )
             for label in (Label.LV, Label.MYOCARDIUM)
         )
         evidence = cavity * wall
         if evidence.max() > best:
-            best, best_place = evidence.max(), np.array(np.unravel_index(evidence.argmax(), evidence.shape))
-            best_place = window.to_slice(best_place)
+            best = evidence.max()
+            best_place = window.to_slice(np.array(np.unravel_index(evidence.argmax(), evidence.shape)))
+        if best > CONVINCING_EVIDENCE:
+            break
     return best_place
 
 
-def _frame_the_heart(stack: Stack, network: Network, centre: Floats) -> Window:
-    """A window centred on both ventricles as in training, and widened if they would not fit."""
+def _frame_the_heart(stack: Stack, network: Network, centre: Floats) -> tuple[Window, float]:
+    """A window centred on both ventricles as in training, widened if they would not fit, and their width in mm."""
     window = _window(stack, network, centre)
     for _ in range(3):
         found = network.probabilities(network.inputs(window.cut(stack.frames[0]), stack.slice_mm))
@@ -77,13 +92,28 @@ def _frame_the_heart(stack: Stack, network: Network, centre: Floats) -> Window:
         if not len(heart):
             raise no_ventricle()
         low, high = heart.min(axis=0), heart.max(axis=0)
-        needed = (high - low).max() + 2 * HEART_MARGIN_MM / network.pixel_mm
+        heart_mm = float((high - low).max() * network.pixel_mm)
         was_cut_off = low.min() == 0 or high.max() == window.pixels - 1
-        pixels = int(np.ceil(needed / SIDE_MULTIPLE)) * SIDE_MULTIPLE
-        window = _window(stack, network, window.to_slice((low + high) / 2), pixels)
+        window = _window(stack, network, window.to_slice((low + high) / 2), _pixels_for(heart_mm, network))
         if not was_cut_off:
             break
-    return window
+    return window, heart_mm
+
+
+def _pixels_for(heart_mm: float, network: Network) -> int:
+    return int(np.ceil((heart_mm + 2 * HEART_MARGIN_MM) / network.pixel_mm / SIDE_MULTIPLE)) * SIDE_MULTIPLE
+
+
+def _predict_near_the_heart(
+    network: Network, inputs: Floats, window: Window, heart_mm: float, views: int
+) -> tuple[Floats, Window]:
+    """Save time on a whole beat by leaving out the window's rim, unless the heart moves into it."""
+    if rim := (window.pixels - max(_pixels_for(heart_mm, network), MIN_PIXELS)) // 2:
+        found = _predict(network, inputs[..., rim:-rim, rim:-rim], views)
+        background = found[:, :, Label.BACKGROUND]
+        if min(background[..., [0, -1], :].min(), background[..., [0, -1]].min()) > 0.5:
+            return found, replace(window, pixels=window.pixels - 2 * rim)
+    return _predict(network, inputs, views), window
 
 
 def _predict(network: Network, inputs: Floats, views: int) -> Floats:
@@ -93,7 +123,6 @@ def _predict(network: Network, inputs: Floats, views: int) -> Floats:
         first, *others = (network.probabilities(slices, view) for view in chosen)
         return sum(others, first) / len(chosen)
 
-    views = VIEW_COUNT if len(inputs) <= FEW_FRAMES else views
     found = np.stack([mean_over(frame, range(views)) for frame in track("Contours", inputs, len(inputs))])
     if views < DOUBTFUL_VIEWS:
         # Further views change little but the slices that the network is torn about, which lie at the base.

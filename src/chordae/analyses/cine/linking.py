@@ -12,10 +12,13 @@ from chordae.analyses.cine.regions import BLOOD_GREY, MAX_OFF_AXIS_MM, Region
 from chordae.analyses.cine.settings import Settings
 from chordae.core.arrays import Floats
 
-SLICE_REWARD = 4.0
+SLICE_REWARD = 3.0
 """What a flawless slice adds. It and the costs below were set together on training patients."""
 BEYOND_THE_FULLEST_COST = 1.5
 UNLIKE_GREY_COST = 0.7
+ATRIUM_UNLIKENESS = 0.17
+MIN_ATRIUM_MM = 14.0
+"""A mean radius. Narrower regions at the end of a run are the apex."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,17 +55,18 @@ def merit(region: Region) -> float:
         return max(limit - value, 0)
 
     costs = (
-        2.0 * short_of(0.76, region.roundness),
+        3.0 * short_of(0.76, region.roundness),
         2.0 * short_of(0.72, region.solidity),
         0.7 * (short_of(1, region.reach.mean() / 25) - 0.3),  # specks are common, so size counts up to a point
         0.7 * (region.off_axis_mm / MAX_OFF_AXIS_MM) ** 2,
-        4.0 * short_of(0.7, region.grey / BLOOD_GREY),
+        6.0 * short_of(0.7, region.grey / BLOOD_GREY),
         4.0 * short_of(0.86, region.core),  # a ring of fat around the apex
-        3.0 * short_of(0.75, region.rim),  # a leak into the wall
-        1.0 * (0.5 - region.wall_contrast),
-        1.3 * region.opening,
-        # Readers draw a little outside the level halfway between blood and wall.
-        2.0 * abs(region.threshold - 0.59),
+        6.0 * short_of(0.75, region.rim),  # a leak into the wall
+        1.5 * short_of(region.unevenness, 0.15),  # both ventricles with the septum between them
+        0.7 * (0.5 - region.wall_contrast),
+        0.9 * region.opening,
+        # The edge lies near the level halfway between blood and wall.
+        2.0 * abs(region.threshold - 0.63),
         0.7 * abs(1 - (1 - region.threshold) / max(region.wall_contrast, 0.05) - 0.39),
     )
     return SLICE_REWARD - sum(costs)
@@ -97,4 +101,25 @@ def _step_costs(here: list[Region], beyond: list[Region], settings: Settings) ->
     ratio = np.array([each.grey for each in beyond]) / np.array([each.grey for each in here])[:, None]
     unlike = (ratio < settings.lower_ratio) | (ratio > settings.upper_ratio)
     poor_overlap = 0.0075 * np.abs(growth_mm).mean(axis=2) ** 2
-    return poor_overlap + 0.2 * np.maximum(growth_mm.mean(axis=2) - 1, 0) + UNLIKE_GREY_COST * unlike
+    widening = 0.2 * np.maximum(growth_mm.mean(axis=2) - 1, 0)
+    return poor_overlap + widening + UNLIKE_GREY_COST * unlike
+
+
+def ventricular_slices(chains: list[Chain], through: int) -> range:
+    """The slices before the first, either way from `through`, that looks like atrium for most of the beat.
+
+    Past the valves the blood stays wide, but loses its round shape and its thick dark wall. One frame tells that
+    poorly, so the decision is made for all of them at once.
+    """
+    count = len(chains[0].regions)
+    unlikeness = np.full((len(chains), count), np.inf)
+    for row, chain in zip(unlikeness, chains, strict=True):
+        wall = np.median([region.wall_contrast for region in chain.regions if region] or [0])
+        for n, region in enumerate(chain.regions):
+            if region:
+                misshapen = max(region.opening - 0.1, 0) + max(0.72 - region.roundness, 0)
+                row[n] = (misshapen + max(wall - region.wall_contrast - 0.1, 0)) * (region.reach.mean() > MIN_ATRIUM_MM)
+    atrial = np.flatnonzero(np.quantile(unlikeness, 0.25, axis=0, method="lower") > ATRIUM_UNLIKENESS)
+    # A slice that most frames lack is left to those that have it: the base moves through it.
+    atrial = atrial[np.isfinite(unlikeness[:, atrial]).mean(axis=0) > 0.5]
+    return range(max(atrial[atrial < through], default=-1) + 1, min(atrial[atrial > through], default=count))

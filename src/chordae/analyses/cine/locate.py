@@ -10,7 +10,7 @@ from chordae.core.arrays import Floats
 
 PIXEL_MM = 2.5
 RADII_MM = np.arange(10.0, 40.0, 2.5)
-DRIFT_MM = 5.0
+DRIFT_MM = 4.0
 MOTION_BLUR_MM = 15.0
 OFF_CENTRE_MM = 130.0
 MOST_FRAMES = 4
@@ -34,7 +34,9 @@ def likely_axes(stack: Stack) -> Floats:
     images = window.cut(stack.frames[:: -(-len(stack.frames) // MOST_FRAMES), middle])
     images -= images.min()
     images /= max(images.mean(), 1e-12)
-    roundness = ndimage.gaussian_filter(_roundness(images).mean(axis=0), DRIFT_MM / PIXEL_MM, axes=(1, 2))
+    # A true circle peaks on one pixel, which the blur alone would flatten below a broad, poor fit.
+    roundness = ndimage.maximum_filter(_roundness(images), 3, axes=(2, 3)).mean(axis=0)
+    roundness = ndimage.gaussian_filter(roundness, DRIFT_MM / PIXEL_MM, axes=(1, 2))
 
     pivot = (middle.start + middle.stop - 1) / 2 if stack.seed is None else stack.seed[0]
     depths = (np.arange(count) - pivot) * stack.slice_mm / PIXEL_MM

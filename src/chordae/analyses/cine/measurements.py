@@ -106,9 +106,8 @@ def add_flow(result: AnalysisResult, timing: Timing) -> None:
     if "lv_sv" not in result.measurements:
         return
     if timing.beat_ms:
-        result.measurements["cardiac_output"] = Measurement(
-            result.measurements["lv_sv"].value * 60 / timing.beat_ms, "L/min"
-        )
+        litres_a_minute = float(result.measurements["lv_sv"].value * 60 / timing.beat_ms)
+        result.measurements["cardiac_output"] = Measurement(litres_a_minute, "L/min")
     curve, times_ms = result.curves.get("lv_volume"), timing.times_ms
     if curve is None or times_ms is None or len(curve.values) < MIN_FRAMES_FOR_RATES:
         lacking = "peak rates are" if timing.beat_ms else "cardiac output and peak rates are"

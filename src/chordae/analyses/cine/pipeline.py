@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from chordae.analyses.cine.checks import check_found_a_ventricle, coverage_findings, plausibility_findings
 from chordae.analyses.cine.given_labels import checked_labels
@@ -10,7 +11,7 @@ from chordae.analyses.cine.layout import INDEXED, layout
 from chordae.analyses.cine.measurements import add_flow, add_pure_blood_and_circle, add_volumes, add_wall, choose_frames
 from chordae.analyses.cine.pictures import slice_cuts
 from chordae.analyses.cine.settings import Settings
-from chordae.analyses.cine.stack import BloodPool, check_is_a_stack, read_stack
+from chordae.analyses.cine.stack import Contours, check_is_a_stack, read_stack
 from chordae.core.anatomy import Anatomy
 from chordae.core.image import Image
 from chordae.core.request import Request
@@ -26,7 +27,6 @@ def segment(scan: Image, request: Request[Settings]) -> Anatomy:
     if request.labels is not None:
         return Anatomy(scan.grid, order.stored(checked_labels(request.labels, order.grid, scan.frame_count)))
     stack = read_stack(scan, order, request.points.get("lv_seed"))
-    found: Anatomy
     if request.method == "clustering":
         from chordae.analyses.cine.by_clustering import segment_by_clustering
 
@@ -34,10 +34,10 @@ def segment(scan: Image, request: Request[Settings]) -> Anatomy:
     else:
         from chordae.analyses.cine.by_network import segment_by_network
 
-        found = segment_by_network(stack, request.settings)
+        # Idle BLAS threads spin, and would take the cores from the network's.
+        with threadpool_limits(1):
+            found = segment_by_network(stack, request.settings)
     check_found_a_ventricle(found.labels, stack)
-    if isinstance(found, BloodPool):
-        found.blood = order.stored(found.blood)
     return replace(found, grid=scan.grid, labels=order.stored(found.labels))
 
 
@@ -50,10 +50,10 @@ def measure(scan: Image, anatomy: Anatomy, request: Request[Settings]) -> Analys
     add_volumes(result, labels, grid, frames, scan.timing)
     add_flow(result, scan.timing)
     add_wall(result, labels, grid, frames, scan.orientation_known)
-    if isinstance(anatomy, BloodPool):
-        add_pure_blood_and_circle(result, order.standard(anatomy.blood), grid, frames)
+    if isinstance(anatomy, Contours) and anatomy.blood is not None:
+        add_pure_blood_and_circle(result, anatomy.blood, grid, frames)
     result.measurements |= indexed(result.measurements, INDEXED, request.body_surface_m2)
     result.findings += coverage_findings(labels, grid, frames) + plausibility_findings(result, labels, frames)
-    result.anatomy = replace(anatomy, points=result.points)
-    result.cuts = slice_cuts(read_stack(scan, order), labels)
+    result.anatomy = Anatomy(anatomy.grid, anatomy.labels, result.points, findings=anatomy.findings)
+    result.cuts = slice_cuts(anatomy.stack if isinstance(anatomy, Contours) else read_stack(scan, order), labels)
     return result

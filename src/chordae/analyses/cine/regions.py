@@ -19,8 +19,7 @@ NECKS_MM = (0.0, 2.0, 5.0)
 MAX_OFF_AXIS_MM = 22.0
 MIN_AREA_MM2 = 25.0
 MAX_RADIUS_MM = 52.0
-TRABECULAE_MM = 11.0
-MAX_TRABECULAE_MM = 3.0
+MAX_WIDENING_MM = 3.0
 SECTORS = 16
 BLOOD_LIKE_SHARE = 0.7
 WALL_MM = 4.0
@@ -46,6 +45,8 @@ class Region:
     grey: float
     threshold: float
     """The level that divides the region from its surroundings."""
+    unevenness: float
+    """The spread of the levels within it."""
     core: float
     rim: float
     """The level just inside the hull."""
@@ -57,9 +58,10 @@ class Region:
     def cavity_depth_mm(self) -> Floats:
         """Distance inside the cavity at each pixel of the window; negative outside.
 
-        Trabeculae that break up the blood also lie between it and the wall, so the hull of broken blood is widened.
+        Muscles that break up or flatten the blood also lie between it and the wall, so such a hull is widened.
         """
-        return _depth_mm(self.reach) + min(TRABECULAE_MM * (1 - self.solidity), MAX_TRABECULAE_MM)
+        widening_mm = 20 * max(0.9 - self.solidity, 0) + 12 * max(0.9 - self.roundness, 0)
+        return _depth_mm(self.reach) + min(widening_mm, MAX_WIDENING_MM)
 
 
 def _depth_mm(reach: Floats) -> Floats:
@@ -118,6 +120,7 @@ def _describe(blood: Mask, smooth: Floats, threshold: float) -> Region | None:
         solidity=np.count_nonzero(blood) / np.count_nonzero(hull),
         grey=grey,
         threshold=threshold / grey,
+        unevenness=float(smooth[blood].std() / grey),
         core=float(smooth[depth > 0.6 * depth.max()].mean() / grey),
         rim=float(smooth[hull & (depth < WALL_MM)].mean() / grey),
         wall_contrast=float(1 - np.median(around)),

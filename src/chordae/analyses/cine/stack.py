@@ -41,10 +41,12 @@ class Stack:
 
 
 @dataclass(eq=False, kw_only=True)
-class BloodPool(Anatomy):
-    """Labels whose cavity includes the papillary muscles, and beside them the blood alone."""
+class Contours(Anatomy):
+    """What a method found, with the stack that it looked at, so that the pictures need not read the scan again."""
 
-    blood: Mask
+    stack: Stack
+    blood: Mask | None = None
+    """The cavity without its papillary muscles, in the stack's order."""
 
 
 def all_frames(image: Image) -> Array:

@@ -1,0 +1,64 @@
+"""The steps that the cine methods are made of."""
+
+import numpy as np
+import pytest
+from scipy import ndimage
+
+from chordae.algorithms.adaptive_smoothing import adaptive_smoothing, local_discontinuity
+from chordae.algorithms.grey_clusters import k_means, merge_alike
+from chordae.algorithms.window import Window
+from chordae.analyses.cine.consistency import flickering_slices, tidy
+from chordae.core.labels import Label
+from chordae.measure.wall import ray_thickness
+from tests.cine.phantom import make_phantom
+
+
+def test_smoothing_takes_out_noise_and_leaves_an_edge_sharp():
+    clean = np.where(np.arange(40) < 20, 50.0, 200.0) * np.ones((40, 1))
+    smooth = adaptive_smoothing(clean + np.random.default_rng(0).normal(0, 8, clean.shape), 10, 0.2, 14, 2, 3)
+    assert (smooth - clean)[:, :15].std() < 3
+    assert (smooth[:, 20] - smooth[:, 19]).mean() > 145
+
+
+def test_local_discontinuity_is_the_mean_of_the_four_detectors():
+    image = np.array([[1.0, 2, 4], [8, 99, 16], [32, 64, 128]])
+    assert local_discontinuity(image)[1, 1] == (8 + 62 + 127 + 28) / 4
+
+
+def test_clusters_merge_down_to_the_tissues_present():
+    values = np.random.default_rng(0).normal([40, 100, 200], [2, 5, 10], (2000, 3))
+    centres, sizes = k_means(values, 18)
+    assert len(centres) > 6 and sizes.sum() == values.size
+    assert merge_alike(centres, sizes, 0.65, 1.35) == pytest.approx([40, 100, 200], rel=0.02)
+
+
+@pytest.mark.parametrize("spacing", [(0.6, 0.7), (2.0, 1.4)])
+def test_a_window_cuts_and_pastes_without_shifting(spacing):
+    ramp = np.tensordot([1.0, 2.0], np.indices((150, 170)), 1)
+    window = Window(ramp.shape, np.array(spacing), np.array([70.3, 90.6]), 32, 1.3)
+    cut = window.cut(ramp)
+    assert cut[5, 20] == pytest.approx(window.to_slice(np.array([5, 20])) @ [1, 2], abs=0.1)
+    assert window.paste(cut)[4:-4, 4:-4] == pytest.approx(ramp[window.box][4:-4, 4:-4], abs=0.15)
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_tidying_removes_islands_holes_and_the_atrium(step):
+    clean = make_phantom((0.0,)).labels[0]
+    flawed = clean.copy()
+    flawed[4, 10:14, 10:14], flawed[5, 140:144, 10:14], flawed[4, 84:87, 88:91] = Label.LV, Label.RV, Label.MYOCARDIUM
+    flawed[0] = clean[1] == Label.LV
+    assert np.array_equal(tidy(flawed[::step]), clean[::step])
+
+
+def test_a_slice_flickers_unless_the_base_enters_it_at_end_diastole():
+    areas = np.outer(3 + np.cos(np.arange(20) * np.pi / 10), [0, 100, 100, 60])
+    areas[0, 0] = areas[6, 0] = 350
+    areas[14, 2] = 0
+    assert np.argwhere(flickering_slices(areas)).tolist() == [[6, 0], [14, 2]]
+
+
+def test_thickness_is_measured_across_an_oval_wall_and_not_along_the_ray():
+    rows, columns = np.indices((240, 240)) - 119.5
+    cavity = np.hypot(rows / 32, columns / 64) < 1
+    labels = np.select([cavity, ndimage.distance_transform_edt(~cavity) <= 16], [1, 2])
+    assert ray_thickness(labels, np.array([0.5, 0.5])) == pytest.approx(8, abs=0.5)  # along the rays it reaches 9.4
