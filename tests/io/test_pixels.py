@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pydicom
 import pytest
+import SimpleITK as sitk
 from pydicom import uid
 
 from chordae.core.errors import Refusal
@@ -29,6 +30,20 @@ SAMPLES = Path(pydicom.__file__).parent / "data" / "test_files"
 def test_transfer_syntaxes(syntax, multi_frame, tmp_path):
     images = [enhanced(flat(export(CT)))] if multi_frame else flat(export(CT))
     assert_same(only_scan(save([encode(data, syntax, fragments=2) for data in images], tmp_path)), CT)
+
+
+@pytest.mark.parametrize("compressor", ["JPEG", "JPEG2000"])
+def test_signed_pixels_compressed_by_gdcm(compressor, tmp_path):
+    writer = sitk.ImageFileWriter()
+    writer.SetFileName(str(tmp_path / "a.dcm"))
+    writer.UseCompressionOn()
+    writer.SetCompressor(compressor)
+    image = sitk.GetImageFromArray(CT.read(0)[:1])
+    image.SetMetaData("0008|0060", "CT")
+    writer.Execute(image)
+    header = read_header(*list_sources(tmp_path / "a.dcm"))
+    assert uid.UID(header.syntax).is_compressed
+    assert np.array_equal(frames_of(header)[0].read(), CT.read(0)[0])
 
 
 @pytest.mark.parametrize("meta", [False, True])

@@ -28,6 +28,7 @@ def read(folder, name, text, encoding="utf-8"):
         ("a.csv", "\ufeffPoint;X;Y;Z\r\nApex;1,5;-2;30\r\n"),
         ("a.csv", 'Landmarks, 2nd reader,,\n\n,,,\nz,y,x,point,note\n\n30,-2,"1,5", apex ,"two\nlines"\n,,,,\n'),
         ("a.txt", "point\tx (mm)\ty (mm)\tz (mm)\tframe\rapex\t+1.5\t−2\t3e1\t\r"),
+        ("a.csv", "point,x,y,z\n,mm,mm,mm\napex,１.５,-2,30"),
         ("a.csv", "label,r,a,s,defined\napex,-1.5,2,30,1"),
         ("a.fcsv", FCSV.format("# CoordinateSystem = 0", -1.5, 2)),
         ("a.fcsv", FCSV.format("", -1.5, 2)),
@@ -39,6 +40,11 @@ def read(folder, name, text, encoding="utf-8"):
 )
 def test_each_form_gives_the_same_point(name, text, tmp_path):
     assert read(tmp_path, name, text) == {"apex": {None: [1.5, -2, 30]}}
+
+
+def test_thousands_beside_decimals(tmp_path):
+    text = "point;x;y;z\napex;1,250;-1.088,5;1,088.5"
+    assert read(tmp_path, "a.csv", text) == {"apex": {None: [1.25, -1088.5, 1088.5]}}
 
 
 def test_frames_and_a_title_in_another_encoding(tmp_path):

@@ -36,6 +36,15 @@ def test_views_come_from_geometry_whatever_their_descriptions(short_axis, tilt, 
     assert kinds(tmp_path) == [*views, ("other", None), ("other", None)] + [("short-axis cine", None)] * short_axis
 
 
+def test_a_stack_at_an_unusual_angle_needs_long_axis_views_to_vouch_for_it(tmp_path):
+    axis = np.array([0.7, 0.7, 0])
+    (stack,) = read_study(save(flat(export(textured(plane_grid(axis, 6), 3, "MR"))), tmp_path)).series
+    assert (stack.kind, stack.recognition.stands_in_for) == ("other", "short-axis cine")
+    for number, degrees in ((2, 0), (3, 60)):
+        save(flat(export(textured(plane_grid(turned([1, -1, 0], axis, degrees), 1), 3, "MR"), number)), tmp_path)
+    assert [kind for kind, _ in kinds(tmp_path)] == ["short-axis cine", "long-axis cine", "long-axis cine"]
+
+
 def test_an_axial_stack_beside_the_short_axis_is_not_taken_for_it(tmp_path):
     save(flat(export(textured(plane_grid([0, 0, 1], 6), 3, "MR"), 1)) + flat(export(scans.cine(3, 5), 2)), tmp_path)
     assert [kind for kind, _ in kinds(tmp_path)] == ["other", "short-axis cine"]

@@ -8,6 +8,7 @@ from chordae.core.findings import Finding
 from chordae.core.study import MODALITY, Series, Study
 
 MAX_LISTED = 12
+MODALITY_NAMES = {"CT": "CT", "MR": "MRI", "US": "echo"}
 
 
 def fitting(study: Study, analysis: Analysis) -> list[Series]:
@@ -33,6 +34,13 @@ def choose(study: Study, analysis: Analysis, wanted: str | int | None) -> tuple[
         candidates = [series for series in asked if series in candidates] or asked
     elif not study.tagged:
         candidates = list(study.series)
+    needed, present = MODALITY[analysis.series_kind], {series.modality for series in study.series if series.shape[0]}
+    if not candidates and present and present <= MODALITY_NAMES.keys() - {needed}:
+        what = " and ".join(name for code, name in MODALITY_NAMES.items() if code in present)
+        raise Refusal(
+            f"{analysis.name} needs {MODALITY_NAMES[needed]}, but this study is {what}. "
+            "`chordae analyze` runs the analyses that fit it."
+        )
     if not candidates:
         raise Refusal(
             f"{analysis.name} needs {analysis.series_kind}, and the study has none. "
@@ -44,7 +52,7 @@ def choose(study: Study, analysis: Analysis, wanted: str | int | None) -> tuple[
         raise Refusal(
             f"Several series fit {analysis.name} equally. Choose one with --series:{listing([best, *equals])}"
         )
-    if best.modality not in (None, needed := MODALITY[analysis.series_kind]):
+    if best.modality not in (None, needed):
         raise Refusal(
             f"{analysis.name} needs {needed}, but {best} is {best.modality}. `chordae inspect` shows what fits."
         )

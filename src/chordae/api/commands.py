@@ -12,6 +12,7 @@ from chordae.analyses import ANALYSES, Analysis
 from chordae.api.choice import choose, fitting, listing, named
 from chordae.api.options import File, Options, SettingValues, body_surface, check_points, make_request
 from chordae.api.result import Result
+from chordae.core.axial import in_axial_order
 from chordae.core.errors import Refusal
 from chordae.core.findings import Finding
 from chordae.core.image import Image
@@ -101,6 +102,9 @@ def _measure(analysis: Analysis, study: Study, request: Request[Any], options: O
     area, indexing = body_surface(study, options.get("height"), options.get("weight"))
     series, choosing = choose(study, analysis, options.get("series"))
     scan, request = series.image, replace(request, body_surface_m2=area)
+    if MODALITY[analysis.series_kind] == "CT":
+        # Only CT, whose labels lie on a working grid. Those of MRI and echo keep the input's own.
+        scan = in_axial_order(scan)
     check_points(request.points, scan, options.get("points"))
     result: AnalysisResult = analysis.pipeline.measure(scan, analysis.pipeline.segment(scan, request), request)
     for name in [name for name, found in result.measurements.items() if not math.isfinite(found.value)]:

@@ -14,6 +14,7 @@ from rich.text import Text
 from chordae.api import Result
 from chordae.core import progress
 from chordae.core.result import AnalysisResult
+from chordae.core.study import extent
 
 
 def _console(stderr: bool = False) -> Console:
@@ -31,7 +32,7 @@ def progress_bars() -> Iterator[None]:
 
     def tell(step: str, done: int, total: int) -> None:
         if step not in tasks:
-            tasks[step] = bars.add_task(step)
+            tasks[step] = bars.add_task(step, total=total, visible=total > 0)
         bars.update(tasks[step], completed=done, total=total)
 
     token = progress.listener.set(tell)
@@ -50,7 +51,7 @@ def show_series(rows: list[dict[str, Any]]) -> None:
         text = Text()
         text.append(", ".join(filter(None, (row["kind"], row["view"]))), "bold" if row["kind"] != "other" else None)
         if row["frames"]:
-            text.append(f"  {row['slices']} × {row['frames']} (slices × frames)", "dim")
+            text.append(f"  {extent(row['frames'], row['slices'])}", "dim")
         if row["description"]:
             text.append(f'  "{row["description"]}"', "dim")
         text.append(f"\n{row['reason']}\n")

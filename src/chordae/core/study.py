@@ -19,6 +19,11 @@ MODALITY: dict[str, str] = {
 }
 
 
+def extent(frames: int, slices: int) -> str:
+    """A series' size in words; nothing for one without images."""
+    return f"{slices} slice{'s' * (slices > 1)} × {frames} frame{'s' * (frames > 1)}" if frames else ""
+
+
 @dataclass(frozen=True)
 class Recognition:
     kind: Kind
@@ -79,9 +84,8 @@ class Series:
         }
 
     def __str__(self) -> str:
-        frames, slices = self.shape[:2]
         described = f'"{self.description}", ' if self.description else ""
-        return f"series {self.id} ({described}{self.kind}, {slices} slices × {frames} frames)"
+        return f"series {self.id} ({described}{', '.join(filter(None, (self.kind, extent(*self.shape[:2]))))})"
 
 
 @dataclass(frozen=True, eq=False)

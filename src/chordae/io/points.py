@@ -3,6 +3,7 @@
 import csv
 import json
 import re
+import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -20,6 +21,7 @@ NAME_COLUMNS = ("point", "label", "name")
 AXIS_COLUMNS = {("x", "y", "z"): np.ones(3), ("l", "p", "s"): np.ones(3), ("r", "a", "s"): RAS_TO_LPS}
 SYSTEMS = {"LPS": np.ones(3), "1": np.ones(3), "RAS": RAS_TO_LPS, "0": RAS_TO_LPS}
 FCSV_COLUMNS = "id,x,y,z,ow,ox,oy,oz,vis,sel,lock,label,desc,associatedNodeID"
+UNPLACED = ("undefined", "missing", "preview")
 MAX_TITLE_LINES = 100
 
 
@@ -27,7 +29,7 @@ def read_points(path: Path) -> NamedPoints:
     """Points by name and frame, in LPS millimetres."""
     try:
         limits.check_limit(str(path), path.stat().st_size, limits.MAX_TABLE_BYTES, "bytes", "Give a file of points.")
-        text = path.read_text("utf-8-sig", errors="replace")
+        text = unicodedata.normalize("NFKC", path.read_text("utf-8-sig", errors="replace"))
     except OSError as error:
         raise Refusal(f"{path} cannot be opened: {error.strerror}. Check the path.") from error
     parse = {".json": _markups, ".fcsv": _fcsv}.get(path.suffix.lower(), _table)
@@ -53,7 +55,9 @@ def _system(name: object) -> Vector:
 
 
 def _number(cell: object, where: str) -> float:
-    text = str(cell).strip().replace("−", "-").replace(",", ".")
+    text = str(cell).strip().replace("−", "-")
+    # A thousands separator is unmistakable only beside another mark for decimals.
+    text = re.sub(r"^([+-]?\d)([,. ])(\d{3})(?!\2)([.,])", r"\1\3\4", text).replace(",", ".")
     if not re.fullmatch(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,2})?", text):
         raise ValueError(f"{where}: {cell!r} is not a number. Give plain millimetres, such as -12.5")
     return float(text)
@@ -69,8 +73,8 @@ def _markups(text: str) -> Iterator[Entry]:
             if markup.get("coordinateUnits") in ("um", ["um", "UCUM", "micrometer"]):
                 scale = scale / 1000
             for point in markup.get("controlPoints") or ():
-                if (point.get("positionStatus") or "defined") == "defined":
-                    frame = re.fullmatch(r"frame (\d+)", point.get("description") or "")
+                if str(point.get("positionStatus")).strip().lower() not in UNPLACED:
+                    frame = re.fullmatch(r"(?i)\s*frame\s+(\d+)\W*", point.get("description") or "")
                     position = np.array([_number(value, point["label"]) for value in point["position"]])
                     if len(position) != 3:
                         raise ValueError(f"{point['label']} does not have three coordinates. Save it again")
@@ -126,12 +130,16 @@ def _rows(
             raise ValueError(
                 f"line {line} has more values than the header. With decimal commas, separate by semicolons"
             )
-        yield _entry(dict(zip(columns, row, strict=False)), name, axes, AXIS_COLUMNS[axes], line)
+        cells = dict(zip(columns, row, strict=False))
+        if not all(cells.get(axis, "").strip(" ()[]") == "mm" for axis in axes):
+            yield _entry(cells, name, axes, AXIS_COLUMNS[axes], line)
 
 
 def _entry(cells: dict[str, str], name: str, axes: tuple[str, ...], signs: Vector, line: int) -> Entry:
     position = np.array([_number(cells.get(axis, ""), f"line {line}, column {axis}") for axis in axes])
     frame = cells.get("frame", "").strip()
+    if not cells.get(name, "").strip():
+        raise ValueError(f"line {line} does not name its point. Fill in the column {name}")
     if frame and not re.fullmatch(r"\d{1,6}([.,]0*)?", frame):
         raise ValueError(f"line {line}: {frame!r} is not a frame. Frames are whole numbers that count from 0")
-    return cells.get(name, ""), int(_number(frame, f"line {line}")) if frame else None, position * signs
+    return cells[name], int(_number(frame, f"line {line}")) if frame else None, position * signs

@@ -7,7 +7,6 @@ import numpy as np
 from chordae.core.arrays import Floats
 from chordae.core.findings import Finding
 from chordae.io.dicom import tags as t
-from chordae.io.dicom.protocol import PHASE_IN_TEXT
 from chordae.io.dicom.stacks import SAME_PLACE_MM, Slice, Stack, grouped, phases_of, slices_of, when
 
 SEPARATE_SCANS_S = 10
@@ -17,7 +16,8 @@ def join_phases(parts: list[list[Slice]], axes: Floats) -> list[list[Slice]]:
     beats: list[list[list[Slice]]] = []
     volumes = [volume for part in parts for volume in _separate_scans(part)]
     for volume in sorted(volumes, key=lambda volume: volume[0].frames[0].series_number):
-        beat = next((beat for beat in reversed(beats) if _is_another_phase(volume, beat)), None)
+        earlier = reversed(beats) if len(volume) >= 3 else ()
+        beat = next((beat for beat in earlier if _is_another_phase(volume, beat)), None)
         if beat:
             beat.append(volume)
         else:
@@ -39,13 +39,11 @@ def _separate_scans(slices: list[Slice]) -> list[list[Slice]]:
 
 
 def _is_another_phase(volume: list[Slice], beat: list[list[Slice]]) -> bool:
-    if len(volume) < 3:
-        return False
     pair = (volume, beat[0])
     frames = [other[len(other) // 2].frames[0] for other in (volume, *beat)]
     if any(len(one.frames) > 1 for other in pair for one in other) or frames[0].protocol.modality == "US":
         return False
-    if len({PHASE_IN_TEXT.sub("", frame.protocol.description) for frame in frames}) > 1:
+    if len({frame.protocol.words for frame in frames}) > 1:
         return False
     if len({t.number(frame.tags, t.SLICE_THICKNESS) for frame in frames}) > 1:
         return False

@@ -1,6 +1,5 @@
 """Joins MRI slices into stacks. They come in one series or many, and one that came out badly is acquired again."""
 
-import re
 from itertools import pairwise
 from statistics import median
 
@@ -97,13 +96,12 @@ def _without_strays(sweeps: list[list[Slice]]) -> tuple[list[Slice], list[Slice]
     heights = np.sort([take.height for take in main])
     step = float(np.median(np.diff(heights)))
 
-    def name(take: Slice) -> str:
-        return re.sub(r"[\d\W_]+", "", take.frames[0].protocol.description)
+    words = {take.frames[0].protocol.words for take in main}
 
     def strays(take: Slice) -> bool:
         steps = np.abs(heights - take.height).min() / step
         own_series = all(take.frames[0].series_number != other.frames[0].series_number for other in main)
-        far_and_unlike = steps > 1.5 and name(take) not in map(name, main)
+        far_and_unlike = steps > 1.5 and take.frames[0].protocol.words not in words
         return bool(own_series and (abs(steps - round(steps)) > OFF_LATTICE or far_and_unlike))
 
     apart = list(filter(strays, takes))

@@ -146,7 +146,8 @@ def to_physical(values: Array, storage: Storage, slope: float, intercept: float,
         return
     if is_ct:
         # Padding outside the field becomes air, before the intercept can wrap it round.
-        np.maximum(values, np.int16(AIR_HU - intercept), out=values)
+        # Of the ways to say this, only clip with both bounds is vectorised.
+        values.clip(np.int16(AIR_HU - intercept), np.int16(2**15 - 1), out=values)
     if intercept:
         values += np.int16(intercept)
 

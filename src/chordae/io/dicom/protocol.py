@@ -31,6 +31,11 @@ class Protocol:
     """What makes it no plain picture of anatomy, such as `a scout`; empty otherwise."""
     description: str = field(compare=False)
 
+    @property
+    def words(self) -> str:
+        """The description without its numbers, which differ between the slices or phases of one scan."""
+        return re.sub(r"[\d\W_]+", "", self.description)
+
 
 _SOURCES = (
     *(t.MODALITY, t.SLICE_THICKNESS, t.IMAGE_TYPE, t.FRAME_TYPE, t.COMPLEX_COMPONENT, t.DATA_TYPE, t.CHARACTER_SET),

@@ -16,12 +16,16 @@ USUAL_TURNS = {"3ch": 32.0, "2ch": 92.0, "4ch": 158.0}
 """Degrees from the head's direction to each view's normal, about the long axis."""
 VIEW_NAMES = {"2ch": "two-chamber", "3ch": "three-chamber", "4ch": "four-chamber"}
 MIN_STACK_SLICES = 3
+MIN_STAND_IN_SLICES = 6
 MAX_STACK_TILT = 72
 """Degrees from the usual axis. Hearts vary by 30, and converted stacks are often stored as axial, which is at 63."""
 SAME_AXIS = 20
 MAX_PLANE_TILT = 18
 MIN_TURN_BETWEEN_VIEWS = 20
 THROUGH_AXIS_MM = 12
+MAX_TRIO_MISFIT = 0.75
+VENTRICLE_REACH_MM = 50
+MAX_PLANES = 30
 
 
 def _angle(direction: Vector, other: Vector) -> float:
@@ -37,26 +41,40 @@ def _centre(stack: Stack) -> Vector:
 def recognise_cines(cines: Sequence[Stack]) -> dict[Stack, Recognition]:
     stacks = [cine for cine in cines if len(cine.slices) >= MIN_STACK_SLICES]
     across = [stack for stack in stacks if _angle(stack.axes[0], USUAL_AXIS) <= MAX_STACK_TILT]
+    across = across or [stack for stack in stacks if _lies_across_two_views(stack, cines)]
     # A short stack across a valve may lie nearer the usual axis than the ventricle's own does.
     deepest = max((len(stack.slices) for stack in across), default=0)
     deep = (stack for stack in across if len(stack.slices) > deepest / 2)
     short = min(deep, key=lambda stack: _angle(stack.axes[0], USUAL_AXIS), default=None)
-    axis = short.axes[0] if short else _shared_axis([cine.axes[0] for cine in cines])
-    axis = axis if axis @ USUAL_AXIS > 0 else -axis
+    known = short.axes[0] if short else _shared_axis(cines)
+    axis = USUAL_AXIS if known is None else known * np.copysign(1, known @ USUAL_AXIS)
+
+    # An axis that was fitted to planes lies in them closely, and one that was assumed only roughly.
+    allowed_tilt = MAX_PLANE_TILT * (1 if short else 1.5 if known is None else 0.5)
 
     found, planes = {}, []
     for cine in cines:
         tilt = _angle(cine.axes[0], axis)
         if tilt <= SAME_AXIS and cine in stacks:
             found[cine] = _short_axis(cine)
+        elif not short and len(cine.slices) >= MIN_STAND_IN_SLICES:
+            reason = "It is a cine stack at an unusual angle for the short axis. It is measured as nothing is better."
+            found[cine] = Recognition("other", reason, stands_in_for="short-axis cine")
         elif tilt <= SAME_AXIS:
             found[cine] = Recognition("other", "It is a short-axis cine with too few slices for a volume.")
-        elif 90 - tilt <= (MAX_PLANE_TILT if short else 2 * MAX_PLANE_TILT):
+        elif 90 - tilt <= allowed_tilt:
             planes.append(cine)
         else:
             reason = f"It is a cine neither across nor along the left ventricle: {90 - tilt:.0f}° off its long axis."
             found[cine] = Recognition("other", reason)
     return found | _long_axes(planes, axis, _centre(short) if short else None)
+
+
+def _lies_across_two_views(stack: Stack, cines: Sequence[Stack]) -> bool:
+    """Whether single planes fix the stack's normal as the long axis, however the heart lies."""
+    normals = [cine.axes[0] for cine in cines if len(cine.slices) == 1]
+    along = [normal for normal in normals if 90 - _angle(normal, stack.axes[0]) <= MAX_PLANE_TILT]
+    return any(_angle(*pair) >= MIN_TURN_BETWEEN_VIEWS for pair in combinations(along, 2))
 
 
 def _short_axis(stack: Stack) -> Recognition:
@@ -70,11 +88,20 @@ def _short_axis(stack: Stack) -> Recognition:
     return Recognition("short-axis cine", reason, merit=merit)
 
 
-def _shared_axis(normals: list[Vector]) -> Vector:
-    """The direction that lies in the long-axis planes, leaning on the usual one where they do not fix it."""
-    along = np.array([normal for normal in normals if _angle(normal, USUAL_AXIS) > 90 - 2 * MAX_PLANE_TILT])
-    scatter = along.T @ along if len(along) else np.zeros((3, 3))
-    return np.linalg.eigh(scatter - 0.02 * np.outer(USUAL_AXIS, USUAL_AXIS))[1][:, 0]
+def _shared_axis(cines: Sequence[Stack]) -> Vector | None:
+    """The direction of the line in which three distinct planes best meet, if that can be a long axis."""
+    best, axis = MAX_TRIO_MISFIT, None
+    for trio in combinations(cines[:MAX_PLANES], 3):
+        normals = np.array([cine.axes[0] for cine in trio])
+        if all(_angle(*pair) >= MIN_TURN_BETWEEN_VIEWS for pair in combinations(normals, 2)):
+            centres = np.array([_centre(cine) for cine in trio])
+            weights, tilts, directions = np.linalg.svd(normals)
+            apart_mm = abs(weights[:, 2] @ np.vecdot(normals, centres - centres.mean(axis=0)))
+            # In radians. Any three planes nearly share some direction, so an unusual one counts against them.
+            misfit = tilts[2] + apart_mm / VENTRICLE_REACH_MM + np.radians(_angle(directions[2], USUAL_AXIS))
+            if misfit < best:
+                best, axis = misfit, directions[2]
+    return axis
 
 
 def _turn_between(turn: float, other: float) -> float:
@@ -92,7 +119,9 @@ def _long_axes(planes: list[Stack], axis: Vector, middle: Vector | None) -> dict
     across = np.array([np.cross(axis, lateral), lateral])
     # Each plane cuts the mid-ventricular short-axis plane in the line `normal · point = offset`.
     normals = np.array([across @ plane.axes[0] for plane in planes])
-    offsets = np.array([plane.axes[0] @ (_centre(plane) - middle) for plane in planes])
+    lengths = np.linalg.norm(normals, axis=1)
+    normals /= lengths[:, None]
+    offsets = np.array([plane.axes[0] @ (_centre(plane) - middle) for plane in planes]) / lengths
     turns = np.degrees(np.arctan2(normals[:, 1], normals[:, 0])) % 180
     distances = _distances_from_ventricle(normals, offsets, turns)
     views = _name_views(turns[distances <= THROUGH_AXIS_MM])
@@ -109,13 +138,17 @@ def _long_axes(planes: list[Stack], axis: Vector, middle: Vector | None) -> dict
         reason = (
             f"It holds the left ventricle's long axis, turned {turn:.0f}° about it, as a {VIEW_NAMES[view]} view is."
         )
+        if len(views) < len(USUAL_TURNS):
+            reason += " Fewer than three views cross there, so a right-heart view cannot be ruled out."
         found[plane] = Recognition("long-axis cine", reason, view, merit=(not plane.protocol.stress,))
     return found
 
 
 def _distances_from_ventricle(normals: Floats, offsets: Floats, turns: Floats) -> Floats:
     """How far each line passes from the point where most views cross; of equal points, the farthest to the left."""
-    best, distances = (0, -np.inf), np.zeros(len(offsets))
+    # Lines that do not cross are compared where they pass the middle.
+    leftmost = max(normals * offsets[:, None], key=lambda point: point[1])
+    best, distances = (0, -np.inf), np.abs(normals @ leftmost - offsets)
     for pair in map(list, combinations(range(len(offsets)), 2)):
         if _turn_between(*turns[pair]) >= MIN_TURN_BETWEEN_VIEWS:
             point = np.linalg.solve(normals[pair], offsets[pair])

@@ -109,8 +109,10 @@ def _replace(folder: Path, scratch: Path, names: list[str]) -> list[Path]:
     leaving += [MANIFEST] if (folder / MANIFEST).exists() else []
     moves = [(folder / name, scratch / "earlier" / name) for name in leaving]
     moves += [*kept.items(), *((scratch / "new" / name, folder / name) for name in names)]
-    _move_all_or_none(moves, scratch / "earlier")
-    _remove_empty_folders(folder, leaving)
+    try:
+        _move_all_or_none(moves, scratch / "earlier")
+    finally:
+        _remove_empty_folders(folder, leaving + names)
     return list(kept.values())
 
 
