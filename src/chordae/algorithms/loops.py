@@ -66,6 +66,15 @@ class Cylinder:
         x, y, height = np.moveaxis((points - self.centre) @ self.axes.T, -1, 0)
         return np.arctan2(y, x), height, np.hypot(x, y)
 
+    def height_and_radius(self, points: Points) -> tuple[Floats, Floats]:
+        x, y, height = self.axes @ (points - self.centre).T
+        return height, np.sqrt(x * x + y * y)
+
+    def profile(self, ring: Points, at: Floats) -> tuple[Floats, Floats]:
+        """The height and radius at given angles of a ring that goes round the axis."""
+        angle, height, radius = self.from_world(ring)
+        return np.interp(at, angle, height, period=2 * np.pi), np.interp(at, angle, radius, period=2 * np.pi)
+
     def loop(self, points: Points, count: int, cutoff: float, outlier: float = np.inf) -> Points:
         """A smooth loop of `count` points at even angles, through unordered points round the axis."""
         angle, height, radius = self.from_world(points)

@@ -68,7 +68,7 @@ def dilated(mask: Mask, radius: float) -> Mask:
 
 def bounds(mask: Mask, margin: int = 0) -> tuple[slice, ...]:
     """The smallest box round a mask that is not empty, widened within the volume."""
-    plane = mask.any(axis=0)
+    plane = np.asarray(mask.any(axis=0))
     spans = [np.flatnonzero(line) for line in (mask.any(axis=(1, 2)), plane.any(axis=1), plane.any(axis=0))]
     return tuple(slice(max(span[0] - margin, 0), span[-1] + 1 + margin) for span in spans)
 

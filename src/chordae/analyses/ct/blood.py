@@ -16,9 +16,11 @@ from chordae.core.grid import Grid
 AIR_HU = -1024
 FAT_FLOOR_HU = -200
 """Anything darker is lung or air, and stays out of the mixture."""
-QUIET_NOISE = 0.075
+QUIET_NOISE = 0.07
 """Noise, as a share of the contrast, up to which thin walls show without smoothing."""
 MOST_BLURS = 3
+EVERY_HU = np.arange(2**16, dtype=np.uint16).view(np.int16).astype(float)
+"""Every int16 value in the order of its bits, which index the tables made from it."""
 
 
 @dataclass(frozen=True)
@@ -34,16 +36,22 @@ class Levels:
     def contrast(self) -> float:
         return self.blood - self.muscle
 
+    def ramp(self) -> Array:
+        """A byte for each of `EVERY_HU`: zero at muscle and 200 at blood."""
+        return np.clip(200 * (EVERY_HU - self.muscle) / self.contrast, 0, 255).astype(np.uint8)
 
-def _median(hu: Array, grid: Grid, points: Points) -> float:
-    seen = points[grid.contains(points)]
-    return float(np.median(nearest(hu, grid, seen))) if len(seen) else np.nan
 
-
-def read_levels(hu: Array, grid: Grid, pose: Transform) -> Levels:
-    *chambers, muscle = (_median(hu, grid, points) for points in probe_points(pose))
-    brightest = float(np.nanmax(chambers))
-    return Levels(muscle, float(np.nanmedian(chambers)), brightest + max(130, 0.3 * brightest))
+def read_levels(hu: Array, grid: Grid, pose: Transform) -> Levels | None:
+    """Read blood and muscle where a placed heart has them; None if the scan does not show them there."""
+    *chambers, wall = (nearest(hu, grid, points[grid.contains(points)]) for points in probe_points(pose))
+    if not all(map(len, chambers)):
+        return None
+    _, blood, brightest = sorted(float(np.median(values)) for values in chambers)
+    # Where the ventricle is wider or narrower than the mean one, some of the probes fall in blood or fat.
+    wall = wall[(wall > 0) & (wall < 0.65 * blood)]
+    if not len(wall):
+        return None
+    return Levels(float(np.percentile(wall, 40)), blood, brightest + max(130, 0.3 * brightest))
 
 
 def _noise(hu: Array, grid: Grid, points: Points) -> float:
@@ -52,48 +60,47 @@ def _noise(hu: Array, grid: Grid, points: Points) -> float:
     return float(1.05 * np.median(np.abs(around - nearest(hu, grid, points)[:, None])))
 
 
-def denoised(hu: Array, grid: Grid, pose: Transform, levels: Levels) -> tuple[Array, float]:
-    """A frame smoothed no more than its noise demands (it varies with the tube current), and the noise left."""
+def denoised(
+    hu: Array, grid: Grid, pose: Transform, levels: Levels, usual: int | None = None
+) -> tuple[Array, float, int]:
+    """A frame smoothed no more than its noise demands, the noise left as a share of the contrast, and the passes made.
+
+    Frames of one scan get its `usual` passes, so that they measure alike, unless a lowered tube current needs more.
+    """
     points = np.concatenate(probe_points(pose)[:3])
     points = points[grid.contains(points)]
-    noise = _noise(hu, grid, points) / levels.contrast
-    for _ in range(MOST_BLURS):
-        if noise <= QUIET_NOISE:
-            break
-        hu = blurred(hu)
-        noise = _noise(hu, grid, points) / levels.contrast
-    return hu, noise
+    passes, limit = 0, QUIET_NOISE * (1 if usual is None else 1.3)
+    while (
+        (noise := _noise(hu, grid, points) / levels.contrast) > limit or passes < (usual or 0)
+    ) and passes < MOST_BLURS:
+        hu, passes = blurred(hu), passes + 1
+    return hu, noise, passes
 
 
 @dataclass(frozen=True, eq=False)
 class BloodModel:
-    """Tables of bytes over every int16 value, indexed by its bits."""
-
     levels: Levels
+    blurs: int
     gamma: Array
-    """The share of blood in a voxel that the mixture's posterior expects."""
-    ramp: Array
-    """Zero at muscle and 200 at blood."""
+    """For each of `EVERY_HU`, the share of blood that the mixture's posterior expects, out of 255."""
     threshold: int
     """Otsu's threshold of the gamma map, in HU."""
 
 
-def fit_blood_model(hu: Array, levels: Levels, most_components: int) -> BloodModel:
+def fit_blood_model(hu: Array, levels: Levels, blurs: int, most_components: int) -> BloodModel:
     voxels = hu[::2, ::2, ::2].ravel()
     voxels = voxels[(voxels > FAT_FLOOR_HU) & (voxels < levels.calcium)]
     mixture = fit_gamma_mixture(voxels.astype(float), FAT_FLOOR_HU, most_components)
     between = np.arange(np.floor(levels.muscle), levels.blood + 1)
     share = mixture.posterior(between) @ np.clip((mixture.means - levels.muscle) / levels.contrast, 0, 1)
     share = np.maximum.accumulate(share) - share[0]
-    values = np.arange(2**16, dtype=np.uint16).view(np.int16).astype(float)
-    gamma = (np.interp(values, between, 255 * share / max(share[-1], 1e-9)) * (values < levels.calcium)).astype(
-        np.uint8
+    gamma = np.interp(EVERY_HU, between, 255 * share / max(share[-1], 1e-9)).astype(np.uint8) * (
+        levels.calcium > EVERY_HU
     )
-    ramp = np.clip(200 * (values - levels.muscle) / levels.contrast, 0, 255).astype(np.uint8)
     otsu = levels.muscle + np.sum(gamma[between.astype(int)] <= threshold_otsu(gamma[voxels.view(np.uint16)]))
     # A half-enhanced right heart can draw Otsu's threshold far from the edge of the left one.
-    threshold = np.clip(otsu, *(levels.muscle + share * levels.contrast for share in (0.46, 0.54)))
-    return BloodModel(levels, gamma, ramp, int(threshold))
+    threshold = np.clip(otsu, levels.muscle + 0.46 * levels.contrast, levels.muscle + 0.54 * levels.contrast)
+    return BloodModel(levels, blurs, gamma, int(threshold))
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,12 +117,13 @@ class Phase:
         hu = sample(self.hu, self.grid, points, np.nan)
         return (hu - np.float32(self.model.levels.muscle)) / np.float32(self.model.levels.contrast)
 
-    def gamma_map(self) -> Array:
-        return self.model.gamma.take(self.hu.view(np.uint16))
+    def lumen(self, thin_walls: Mask) -> Array:
+        """The gamma map, with thin walls made dark."""
+        return self.model.gamma.take(self.hu.view(np.uint16)) * ~thin_walls
 
     def pool(self) -> Mask:
         return (self.hu > self.model.threshold) & (self.hu < int(self.model.levels.calcium))
 
     def thin_walls(self) -> Mask:
         """Leaflets and vessel walls: too thin to fall below the threshold, yet they part one pool from the next."""
-        return dark_sheets(self.model.ramp.take(self.hu.view(np.uint16)), 2) > 200 * (0.12 + 3.5 * self.noise)
+        return dark_sheets(self.model.levels.ramp().take(self.hu.view(np.uint16)), 2) > 200 * (0.12 + 3.5 * self.noise)

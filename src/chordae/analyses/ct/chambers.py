@@ -6,7 +6,7 @@ from chordae.algorithms.alignment import unit
 from chordae.algorithms.loops import Cylinder
 from chordae.algorithms.morphology import bounds, closed, dilated, largest_part, opened
 from chordae.algorithms.surfaces import surface_of
-from chordae.analyses.ct.left_heart import CHAMBERS, FOREIGN
+from chordae.analyses.ct.left_heart import CHAMBERS, FOREIGN, require_chambers
 from chordae.core.anatomy import Mesh
 from chordae.core.arrays import Array, Floats, Mask, Points, Vector
 from chordae.core.grid import Grid
@@ -15,15 +15,15 @@ from chordae.core.labels import Label
 PAPILLARY_CLOSING_MM = 14
 VEIN_OPENING_MM = 10
 """No pulmonary vein or appendage holds a ball of this radius, and every atrium does."""
+CORONARY_OPENING_MM = 4
 APEX_CAP_MM = 2.0
 
 
 def _against_ring(points: Points, ring: Points, apex: Vector) -> tuple[Floats, Floats]:
     """Height above the membrane that a ring spans, away from the apex, and distance outside the ring."""
     frame = Cylinder.through(ring, 2 * ring.mean(axis=0) - apex, ring[0])
-    angles, heights, radii = frame.from_world(ring)
     angle, height, radius = frame.from_world(points)
-    rim_height, rim = (np.interp(angle, angles, values, period=2 * np.pi) for values in (heights, radii))
+    rim_height, rim = frame.profile(ring, angle)
     return height - rim_height * np.minimum(radius / rim, 1), radius - rim
 
 
@@ -36,36 +36,37 @@ def _near(mask: Mask, grid: Grid, ring: Points, reach: float) -> tuple[tuple[Arr
     return tuple(index.T), grid.to_world(index)
 
 
-def final_labels(rough: Array, grid: Grid, mitral: Points, aortic: Points, apex: Vector, size: float) -> Array:
-    """Part the chambers at the rings. The ventricle takes in its papillary muscles; the atrium sheds its veins."""
-    ventricle, atrium, aorta = (rough == label for label in CHAMBERS)
-    # Leaflets are part of the chamber that they lie in.
+def _part_at_rings(rough: Array, grid: Grid, mitral: Points, aortic: Points, apex: Vector, size: float) -> list[Mask]:
+    """The blood of the ventricle, atrium and aorta. Leaflets count toward the chamber that they lie in."""
+    ventricle, atrium, aorta = (rough == label.value for label in CHAMBERS)
     outflow, inflow = closed(ventricle | aorta, 2), closed(ventricle | atrium, 2)
     where, points = _near(outflow, grid, aortic, 18 * size)
     height, outside = _against_ring(points, aortic, apex)
     aorta[where] = np.where(outside < 10 * size, height > 0, aorta[where])
-    where, points = _near(inflow & ~aorta, grid, mitral, 25 * size)
+    where, points = _near(inflow & ~aorta, grid, mitral, 22 * size)
     height, outside = _against_ring(points, mitral, apex)
-    outflow_tract = _against_ring(points, aortic, apex)[1] < 8 * size
-    atrium[where] = np.where(
-        outside < 0,
-        height > 0,
-        np.where(outflow_tract, atrium[where], np.where(outside < 3, height > 0, atrium[where] | (height > 3))),
-    )
-    ventricle = largest_part(opened((outflow | inflow) & ~aorta & ~atrium, 1))
+    # Beside the ring, the outflow tract rises above its plane and the appendage hangs below it.
+    by_outflow = _against_ring(points, aortic, apex)[1] < 8 * size
+    decided = (outside < 0) | ~by_outflow & ((outside < 3) | (height > 3))
+    atrium[where] = np.where(decided, height > 0, atrium[where])
+    return [largest_part(opened((outflow | inflow) & ~aorta & ~atrium, 1)), atrium & ~aorta, aorta]
 
-    cavity = closed(ventricle, PAPILLARY_CLOSING_MM * size) & (rough != FOREIGN)
-    if atrium.any():
-        box = bounds(atrium, 1)
-        # Opened together with the ventricle, so that the rim at the annulus is not rounded off.
-        body = opened(closed(atrium[box], 2) | cavity[box], VEIN_OPENING_MM * size)
-        body = largest_part(dilated(body, 2) & atrium[box])
-    labels = np.zeros_like(rough)
-    labels[cavity & ~atrium & ~aorta] = Label.LV
-    labels[box][body] = Label.LA
-    labels[largest_part(opened(aorta, 3 * size))] = Label.AORTA
-    where = tuple(np.argwhere(aorta & dilated(labels == Label.AORTA, 2)).T)
-    labels[where] = Label.AORTA
+
+def _body(chamber: Mask, ventricle: Mask, radius: float) -> Mask:
+    """A chamber without the vessels that leave it. The ventricle is opened with it, so that its rim stays sharp."""
+    return largest_part(dilated(opened(closed(chamber, 2) | ventricle, radius), 2) & chamber)
+
+
+def final_labels(rough: Array, grid: Grid, mitral: Points, aortic: Points, apex: Vector, size: float) -> Array:
+    """Part the chambers at the rings. The ventricle takes in its papillary muscles; the atrium sheds its veins."""
+    ventricle, atrium, aorta = _part_at_rings(rough, grid, mitral, aortic, apex, size)
+    cavity = closed(ventricle, PAPILLARY_CLOSING_MM * size) & (rough != FOREIGN) & ~atrium & ~aorta
+    labels = cavity * np.uint8(Label.LV)
+    for label, chamber, radius in ((Label.LA, atrium, VEIN_OPENING_MM), (Label.AORTA, aorta, CORONARY_OPENING_MM)):
+        if chamber.any():
+            box = bounds(chamber, int(radius * size))
+            labels[box][_body(chamber[box], cavity[box], radius * size)] = label
+    require_chambers(labels, size)
     return labels
 
 
@@ -81,7 +82,7 @@ def find_apex(cavity: Mask, grid: Grid, base: Vector) -> tuple[Vector, int]:
 
 def chamber_mesh(labels: Array, grid: Grid) -> Mesh:
     """A closed shell round each chamber."""
-    shells = [surface_of(labels == label, grid) for label in CHAMBERS]
+    shells = [surface_of(labels == label.value, grid) for label in CHAMBERS]
     starts = np.cumsum([0] + [len(shell.vertices) for shell in shells])
     return Mesh(
         np.concatenate([shell.vertices for shell in shells]).astype(np.float32),

@@ -43,7 +43,7 @@ def given_paths(request: Request[Settings], names: tuple[str, ...], frame_count:
 
 def _contact(labels: Array, grid: Grid, other: Label) -> Points:
     """The voxels on both sides of the valve between the ventricle and another chamber."""
-    ventricle, chamber = labels == Label.LV, labels == other
+    ventricle, chamber = labels == Label.LV.value, labels == other.value
     # Some label maps leave the valve itself unlabelled.
     for gap in (1, 3):
         contact = largest_part(dilated(ventricle & dilated(chamber, gap) | chamber & dilated(ventricle, gap), gap - 1))
@@ -82,7 +82,7 @@ def read_label_map(label_map: Image, scan: Image, request: Request[Settings]) ->
     def read(n: int) -> tuple[Array, Array, Points, Points]:
         labels = ndimage.affine_transform(label_map.read(n), to_source, 0, grid.shape, np.uint8, 0, "grid-constant")
         mitral, aortic = _contact(labels, grid, Label.LA), _contact(labels, grid, Label.AORTA)
-        inside = grid.to_world(np.argwhere(labels == Label.LV).mean(axis=0))
+        inside = grid.to_world(np.argwhere(labels == Label.LV.value).mean(axis=0))
         rims = (
             _rim(own, 2 * own.mean(axis=0) - inside, other.mean(axis=0))
             for own, other in ((mitral, aortic), (aortic, mitral))
@@ -95,7 +95,7 @@ def read_label_map(label_map: Image, scan: Image, request: Request[Settings]) ->
     note = Finding(
         "warning",
         "rings-from-labels",
-        "The rings are the boundaries between the given labels. The aortic one is the basal ring only if it was drawn there.",
+        "The rings are the boundaries between the given labels. The aortic one may not be the basal ring.",
     )
     points = {"mitral_annulus": mitral, "aortic_annulus": aortic}
     return Anatomy(grid, labels, points, findings=[note], resampled=Image.from_array(hu, grid, scan.timing))

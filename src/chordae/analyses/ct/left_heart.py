@@ -2,13 +2,12 @@
 
 import numpy as np
 
-from chordae.algorithms.alignment import unit
 from chordae.algorithms.basins import double_labels, share_out, split_at_necks
 from chordae.algorithms.morphology import closed, dilated, largest_part, opened, squared_depth
 from chordae.algorithms.sampling import nearest
 from chordae.analyses.ct.settings import Settings
 from chordae.analyses.ct.shape_fit import ShapeFit
-from chordae.core.arrays import Array, Integers, Mask
+from chordae.core.arrays import Array, Integers, Mask, Points
 from chordae.core.errors import Refusal
 from chordae.core.grid import Grid
 from chordae.core.labels import Label
@@ -18,18 +17,41 @@ CHAMBERS = (Label.LV, Label.LA, Label.AORTA)
 NECK = 0.7
 LEAST_LOBE_MM = 3.5
 SPECK_MM3 = 400
-AORTA_REACH_MM = 45
+SEED_DEPTH_MM = 3
+LEAST_CHAMBER_MM3 = 2000
+AORTA_REACH_MM = 42
 FOREIGN = 255
 """Blood that belongs to the right heart or a neighbouring vessel, or bone."""
 
 
-def _left_lobes(lobes: Integers, template: Integers) -> Mask:
-    """For each lobe, whether the fitted model puts more of it in the left heart than in the right or outside."""
+def _seeds(points: Points, fit: ShapeFit) -> dict[int, Mask]:
+    """The points that the fitted model puts well inside each chamber."""
+    size = fit.pose.scale
+
+    def near(name: str, radius: float) -> Mask:
+        offsets = points - fit.centre(name)
+        return np.einsum("ij,ij->i", offsets, offsets) < (radius * size) ** 2
+
+    rise, aside = (values / size for values in fit.valve(Label.AORTA).height_and_radius(points))
+    height, radius = (values / size for values in fit.valve(Label.LA).height_and_radius(points))
+    return {
+        Label.LV: (np.abs(height + 32) < 20) & (radius < 12) | (np.abs(rise + 14) < 9) & (aside < 7),
+        Label.AORTA: (np.abs(rise - 18) < 8) & (aside < 8),
+        Label.LA: near("la_centre", 17) & (height > 9) & (aside > 22),
+        FOREIGN: (near("rv_centre", 4) | near("ra_centre", 4) | near("pulmonary_artery_centre", 4)) & (aside > 21),
+    }
+
+
+def _foreign_lobes(lobes: Integers, template: Integers, seeds: dict[int, Mask]) -> Mask:
+    """For each lobe, whether the fitted model puts it in the right heart or outside the heart."""
     overlap = np.bincount(lobes * 16 + template, minlength=16 * (lobes.max() + 1)).reshape(-1, 16)
-    left = overlap[:, CHAMBERS].sum(axis=1)
+    left, total = overlap[:, CHAMBERS].sum(axis=1), overlap.sum(axis=1)
     right = overlap[:, [Label.RV, Label.RA, Label.PULMONARY_ARTERY]].sum(axis=1)
-    holds_chamber = (overlap[:, CHAMBERS] > 0.4 * overlap[:, CHAMBERS].sum(axis=0)).any(axis=1)
-    return holds_chamber | ((left + overlap[:, Label.MYOCARDIUM] / 2 > 0.35 * overlap.sum(axis=1)) & (left > right))
+    foreign = ((left + overlap[:, Label.MYOCARDIUM] / 2 < 0.35 * total) | (left < right)) & (total * 8 > SPECK_MM3)
+    # The aorta and a large atrium reach far beyond the model's.
+    for label in CHAMBERS:
+        foreign[np.bincount(lobes[seeds[label]], minlength=1).argmax()] = False
+    return foreign
 
 
 def rough_chambers(pool: Mask, thin_walls: Mask, grid: Grid, fit: ShapeFit) -> Array:
@@ -40,45 +62,44 @@ def rough_chambers(pool: Mask, thin_walls: Mask, grid: Grid, fit: ShapeFit) -> A
     depth = np.ascontiguousarray(squared_depth(pool & ~thin_walls)[::2, ::2, ::2])
     inside = depth > 0
     points = grid.to_world(2.0 * np.argwhere(inside))
-    model, size = load_heart_model(), fit.pose.scale
+    model, size, seeds = load_heart_model(), fit.pose.scale, _seeds(points, fit)
     lobes = split_at_necks(depth, NECK, LEAST_LOBE_MM)[inside]
     template = nearest(model.labels, model.grid, fit.pose.inverse(points))
-    foreign = ~_left_lobes(lobes, template) & (np.bincount(lobes) * 8 > SPECK_MM3)
-    marks = foreign[lobes] * np.uint8(FOREIGN)
-    mitral, aortic, apex, atrium, aorta = map(
-        fit.centre, ("mitral_ring", "aortic_ring", "apex", "la_centre", "aorta_centre")
-    )
-    outflow = unit(aorta - aortic)
-    seeds = [(FOREIGN, fit.centre(name)) for name in ("rv_centre", "ra_centre")]
-    seeds += [(Label.LV, mitral + share * (apex - mitral)) for share in (0.35, 0.5, 0.7)]
-    seeds += [
-        (Label.LV, aortic - 13 * size * outflow),
-        (Label.AORTA, aortic + 14 * size * outflow),
-        (Label.AORTA, aorta),
-    ]
-    seeds += [(Label.LA, atrium), (Label.LA, mitral + 14 * size * unit(atrium - mitral))]
-    for label, seed in seeds:
-        marks[(((points - seed) ** 2).sum(axis=1) < (4 * size) ** 2) & (marks == 0)] = label
+    marks = _foreign_lobes(lobes, template, seeds)[lobes] * np.uint8(FOREIGN)
+    for label, seed in seeds.items():
+        marks[seed & (marks == 0) & (depth[inside] >= SEED_DEPTH_MM**2)] = label
     marked = np.zeros_like(depth)
     marked[inside] = marks
     labels = share_out(depth, marked)
     owner = labels[inside]
-    far = np.linalg.norm(points - aortic, axis=1) > AORTA_REACH_MM * size
-    labels[inside] = np.where((owner == Label.AORTA) & far, FOREIGN, owner)
+    # An open valve may make no neck, so the model's planes decide all but the voxels beside them.
+    height, radius = (values / size for values in fit.valve(Label.LA).height_and_radius(points))
+    owner[(owner == Label.LA) & (height < -14) & (radius < 28)] = Label.LV
+    rise, aside = (values / size for values in fit.valve(Label.AORTA).height_and_radius(points))
+    owner[(owner == Label.LV) & (rise > 8) & (aside < 26)] = Label.AORTA
+    owner[(owner == Label.AORTA) & (rise < -6) & (aside < 40)] = Label.LV
+    owner[(owner == Label.AORTA) & ((rise > AORTA_REACH_MM) | (aside > 32))] = FOREIGN
+    labels[inside] = owner
     for label in CHAMBERS:
-        chamber = labels == label
-        if chamber.sum() * 8 < 2000 * size**3:
-            raise Refusal(
-                f"The {'aorta' if label == Label.AORTA else 'left ventricle' if label == Label.LV else 'left atrium'} "
-                "holds too little contrast to be found. The scan must show the ventricle, the atrium and the aortic root."
-            )
+        chamber = labels == label.value
         labels[chamber & ~largest_part(chamber)] = 0
-    return double_labels(labels, depth, pool)
+    labels = double_labels(labels, depth, pool)
+    require_chambers(labels, size)
+    return labels
+
+
+def require_chambers(labels: Array, size: float) -> None:
+    for label, name in zip(CHAMBERS, ("left ventricle", "left atrium", "aortic root"), strict=True):
+        if np.count_nonzero(labels == label.value) < LEAST_CHAMBER_MM3 * size**3:
+            raise Refusal(
+                f"The {name} was not found: too little of it is in view and enhanced. "
+                "The scan must show contrast in the left ventricle, the left atrium and the aortic root."
+            )
 
 
 def surface_mask(chambers: Array, size: float, settings: Settings) -> Mask:
     """The solid whose surface is cut: trabeculae closed over, coronaries opened away, atrium and aorta kept apart."""
-    ventricle, atrium, aorta = (chambers == label for label in CHAMBERS)
+    ventricle, atrium, aorta = (chambers == label.value for label in CHAMBERS)
     solid = (
         closed(ventricle | atrium, 2) | closed(ventricle | aorta, 2) | closed(ventricle, settings.closing_radius * size)
     )

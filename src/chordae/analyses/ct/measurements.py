@@ -29,9 +29,11 @@ def _cut_off(anatomy: Anatomy, scan: Image) -> set[Label]:
     for frame, mesh in enumerate(anatomy.meshes["left_heart"]):
         assert mesh.face_labels is not None and anatomy.resampled is not None
         beyond = mesh.vertices + 2.5 * vertex_normals(mesh.vertices, mesh.faces)
-        unseen = ~scan.grid.contains(beyond) | ~anatomy.grid.contains(beyond)
-        unseen |= nearest(anatomy.resampled.read(frame), anatomy.grid, beyond) <= PADDING_HU
-        vertices = np.bincount(mesh.face_labels[unseen[mesh.faces].all(axis=1)], minlength=len(Label)) / 2
+        padding = nearest(anatomy.resampled.read(frame), anatomy.grid, beyond) <= PADDING_HU
+        unseen = (padding | ~scan.grid.contains(beyond))[mesh.faces].all(axis=1)
+        # The working grid is meant to end inside the aorta, but not inside anything that is measured.
+        unseen |= ~anatomy.grid.contains(beyond)[mesh.faces].any(axis=1) & (mesh.face_labels != Label.AORTA.value)
+        vertices = np.bincount(mesh.face_labels[unseen], minlength=len(Label)) / 2
         found |= {label for label, least in CUT_OFF_VERTICES.items() if vertices[label] >= least}
     return found
 

@@ -22,6 +22,7 @@ from chordae.core.threads import each_frame
 
 def _find_chambers(scan: Image, request: Request[Settings]) -> Anatomy:
     frames = tracking.read_frames(scan, request.settings)
+    findings = list(checks.review_fit(frames, scan.grid))
     borders = tracking.cut_borders(frames, tracking.link_all(frames, scan, request.settings), request.settings)
     roots, inflows = tracking.unroll_valves(frames, borders)
     size, grid = tracking.heart_size(frames), frames[0].phase.grid
@@ -29,7 +30,7 @@ def _find_chambers(scan: Image, request: Request[Settings]) -> Anatomy:
     valves = follow_valves(
         roots, inflows, tracking.ventricle_sizes(frames), scan.timing.coverage == "whole", size, given
     )
-    findings = checks.review(frames, roots, inflows, valves, scan.grid)
+    findings += checks.review_valves(roots, inflows, valves, scan.grid)
     labels = np.empty((len(frames), *grid.shape), np.uint8)
 
     def divide(n: int) -> None:
@@ -49,7 +50,7 @@ def _add_landmarks(anatomy: Anatomy, request: Request[Settings], cyclic: bool) -
     count = len(mitral)
     cavities = each_frame(
         "Finding the apex",
-        lambda n: find_apex(anatomy.labels[n] == Label.LV, anatomy.grid, mitral[n].mean(axis=0)),
+        lambda n: find_apex(anatomy.labels[n] == Label.LV.value, anatomy.grid, mitral[n].mean(axis=0)),
         count,
     )
     tips, volumes = (np.array(values) for values in zip(*cavities, strict=True))

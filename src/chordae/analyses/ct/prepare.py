@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from chordae.algorithms.morphology import blurred, eroded
+from chordae.algorithms.morphology import blurred, dark_sheets, eroded
 from chordae.algorithms.sampling import resample
-from chordae.analyses.ct.blood import AIR_HU, BloodModel, Phase, denoised, fit_blood_model, read_levels
-from chordae.analyses.ct.locate import find_poses
+from chordae.analyses.ct.blood import AIR_HU, BloodModel, Levels, Phase, denoised, fit_blood_model, read_levels
+from chordae.analyses.ct.locate import find_poses, probe_points
 from chordae.analyses.ct.settings import Settings
-from chordae.analyses.ct.shape_fit import ShapeFit, fit_shape, start_from
+from chordae.analyses.ct.shape_fit import LEAST_SUPPORT, ShapeFit, fit_shape, start_from
 from chordae.core.arrays import Array, Points
 from chordae.core.errors import Refusal
 from chordae.core.grid import Grid
@@ -18,12 +18,13 @@ LEAST_BLOOD_HU = 180
 LEAST_CONTRAST_HU = 80
 THICKEST_SLICE_MM = 3.1
 WIDEST_FIELD_MM = 2200
-GOOD_FIT = 0.3
-LEAST_FIT = 0.12
+LEAST_POSE_SCORE = 0.55
+MOST_CANDIDATES = 3
+GOOD_SUPPORT = 0.28
 
 
 def grid_round(points: Points, scan: Grid, spacing: float) -> Grid:
-    """An axial grid over the points and within the scan, in step with the scan's voxels so that equal ones are copied."""
+    """An axial grid over the points and within the scan, in step with its voxels so that equal ones are copied."""
     corner, far = scan.corners.min(axis=0), scan.corners.max(axis=0)
     low = corner + spacing * np.floor(np.clip(points.min(axis=0) - corner, 0, far - corner) / spacing)
     size = np.floor((np.clip(points.max(axis=0), low, far) - low) / spacing + 1e-6) + 1
@@ -65,39 +66,63 @@ def _no_heart(overview: Array, grid: Grid) -> Refusal:
             "Use a contrast-enhanced, arterial-phase series of the heart."
         )
     return Refusal(
-        "No left heart found: nothing bright has the shape of a ventricle with its atrium and aorta. The scan must be a "
+        "No left heart found: nothing bright is shaped like a ventricle with its atrium and aorta. The scan must be a "
         "contrast CT that shows the whole ventricle and both valves, with its true orientation in the header."
     )
+
+
+def _candidates(overview: Array, grid: Grid, upright: bool) -> list[tuple[ShapeFit, Levels]]:
+    """The few distinct fits that the overview supports best."""
+    ranked = []
+    for pose in find_poses(overview, grid, upright):
+        levels = read_levels(overview, grid, pose.transform)
+        if (
+            levels
+            and levels.blood >= LEAST_BLOOD_HU
+            and levels.contrast >= LEAST_CONTRAST_HU
+            and pose.score > LEAST_POSE_SCORE
+        ):
+            ramp = levels.ramp().take(overview.view(np.uint16))
+            # At this resolution the walls between two bright chambers are faint, so they are deepened.
+            lumen = np.clip(1.25 * (ramp - np.float32(1.5) * dark_sheets(ramp, 1)), 0, 255).astype(np.uint8)
+            fit = fit_shape(lumen, grid, fit_shape(lumen, grid, start_from(pose)))
+            ranked.append((pose.score * fit.support, fit, levels))
+    ranked.sort(key=lambda entry: -entry[0])
+    kept: list[tuple[ShapeFit, Levels]] = []
+    for quality, fit, levels in ranked:
+        apart = (
+            np.linalg.norm(fit.part("aortic_ring") - other.part("aortic_ring"), axis=1).mean() for other, _ in kept
+        )
+        if quality > 0.6 * ranked[0][0] and all(distance > 8 for distance in apart):
+            kept.append((fit, levels))
+    return kept[:MOST_CANDIDATES]
 
 
 def find_heart(volume: Array, grid: Grid, settings: Settings) -> tuple[ShapeFit, BloodModel]:
     """Fit the shape model to one frame from several poses, and keep the fit that the image supports best."""
     coarse = grid_round(grid.corners, grid, OVERVIEW_MM)
     overview = resample(volume, grid, coarse, AIR_HU)
-    best: tuple[float, ShapeFit] | None = None
+    best: tuple[ShapeFit, BloodModel] | None = None
     for upright in (True, False):
-        for pose in find_poses(overview, coarse, upright):
-            levels = read_levels(overview, coarse, pose.transform)
-            if not (pose.score > 0.4 and levels.blood >= LEAST_BLOOD_HU and levels.contrast >= LEAST_CONTRAST_HU):
+        for start, levels in _candidates(overview, coarse, upright):
+            working = working_grid(start, grid)
+            hu, noise, blurs = denoised(resample(volume, grid, working, AIR_HU), working, start.pose, levels)
+            phase = Phase(working, hu, noise, fit_blood_model(hu, levels, blurs, settings.most_components))
+            fit = fit_shape(phase.lumen(phase.thin_walls()), working, start)
+            atrium = phase.contrast(probe_points(fit.pose)[1])
+            if np.sum(atrium > 0.5) <= 2 * np.sum(atrium < 0.5):
                 continue
-            lumen = np.clip((overview - np.float32(levels.muscle)) * np.float32(255 / levels.contrast), 0, 255).astype(
-                np.uint8
-            )
-            fit = fit_shape(lumen, coarse, start_from(pose.transform))
-            quality = pose.score * fit.ventricle_support * fit.root_support
-            if best is None or quality > best[0]:
-                best = quality, fit
-        if best and best[0] > GOOD_FIT:
+            # A heart that lies as usual is by far the likelier.
+            if best is None or fit.support > best[0].support * (1 if upright else 1.3):
+                best = fit, phase.model
+        if best and best[0].support > GOOD_SUPPORT:
             break
-    if best is None or best[0] < LEAST_FIT:
+    if best is None or best[0].support < LEAST_SUPPORT:
         raise _no_heart(overview, coarse)
-    fit = best[1]
-    levels = read_levels(overview, coarse, fit.pose)
-    working = working_grid(fit, grid)
-    hu, _ = denoised(resample(volume, grid, working, AIR_HU), working, fit.pose, levels)
-    return fit, fit_blood_model(hu, levels, settings.most_components)
+    return best
 
 
 def prepare_phase(volume: Array, grid: Grid, fit: ShapeFit, model: BloodModel) -> Phase:
     working = working_grid(fit, grid)
-    return Phase(working, *denoised(resample(volume, grid, working, AIR_HU), working, fit.pose, model.levels), model)
+    hu, noise, _ = denoised(resample(volume, grid, working, AIR_HU), working, fit.pose, model.levels, model.blurs)
+    return Phase(working, hu, noise, model)

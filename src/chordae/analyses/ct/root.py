@@ -9,8 +9,7 @@ from scipy.special import softmax
 from chordae.algorithms.alignment import axes_about, unit
 from chordae.algorithms.loops import Cylinder, even_angles, smooth_periodic, wrapped
 from chordae.analyses.ct.blood import Phase
-from chordae.analyses.ct.left_heart import FOREIGN
-from chordae.analyses.ct.wall import ANGLES, Wall, trace_wall
+from chordae.analyses.ct.wall import ANGLES, CLEAR_LEAFLET, Wall, trace_wall
 from chordae.core.arrays import Array, Floats, Points, Vector
 from chordae.core.labels import Label
 
@@ -19,7 +18,11 @@ HINGES = ("non_hinge", "right_hinge", "left_hinge")
 SINUS_ANGLES = np.radians([60, 180, 300])
 RING_POINTS = 64
 CUSP_SLOPES = np.arange(-10.0, 76, 10)
-W = dict(leaf=8.0, corner=1.0, bulge=0.7, tilt=0.25, prior=9.0, crown=0.75, sharp=8.0, below=0.0)
+WEIGHTS = {"leaflet": 4.0, "corner": 0.9, "bulge": 0.8, "lobe": 0.3}
+SEARCH_MM = 9.0
+USUAL_TILT = 0.45
+"""Of the basal plane against the root's axis, as a slope."""
+SHARPNESS = 8.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,42 +61,49 @@ def trace_root(phase: Phase, chambers: Array, border: Points, outflow: Vector, m
     centre = border.mean(axis=0)
     cylinder = Cylinder(centre, axes_about(outflow, mitral - centre))
     usual = np.full(len(ANGLES), np.median(cylinder.from_world(border)[2]))
-    wall = trace_wall(phase, chambers, (Label.LA, FOREIGN), cylinder, (-5 * size, 20 * size), usual)
+    wall = trace_wall(phase, chambers, Label.AORTA, cylinder, (-5 * size, 20 * size), usual)
     slope, centre = np.polyfit(wall.heights, _section_centres(wall), 1)
     cylinder = Cylinder(centre, axes_about(unit(slope), mitral - centre))
-    wall = trace_wall(phase, chambers, (Label.LA, FOREIGN), cylinder, (-17 * size, 25 * size), usual)
-    return read_root(wall, size)
-
-
-def read_root(wall: Wall, size: float) -> Root:
+    wall = trace_wall(phase, chambers, Label.AORTA, cylinder, (-17 * size, 29 * size), usual)
     angles, lobes = _sinus_angles(wall, size)
-    signs = (W["leaf"] * np.minimum(wall.leaflets(CUSP_SLOPES), 0.25) + W["corner"] * wall.corners()) * (
-        0.4 + 0.6 * wall.trust
-    )
-    # A cusp is attached along a U, so its neighbourhood votes for its lowest point.
-    offsets = np.radians(np.arange(-30, 31, 7.5))[:, None]
-    rise = W["crown"] * np.median(wall.radius) * offsets**2
-    weight = np.exp(-((offsets / 0.4) ** 2))
-    crown = (wall.along(signs, wall.heights + rise, angles[:, None, None] + offsets) * weight).sum(
-        axis=1
-    ) / weight.sum()
+    return Root(wall, angles, _evidence(wall, angles, size), lobes)
+
+
+def _evidence(wall: Wall, angles: Floats, size: float) -> Floats:
+    leaflets = wall.leaflets(CUSP_SLOPES)
+    signs = WEIGHTS["leaflet"] * leaflets / (leaflets + CLEAR_LEAFLET) + WEIGHTS["corner"] * wall.corners()
+    signs *= 0.4 + 0.6 * wall.trust
+    # A cusp is attached along a U or a V, so its neighbourhood votes for its lowest point.
+    offsets = np.radians(np.arange(-37.5, 38, 7.5))[:, None]
+    weight = np.exp(-((offsets / 0.6) ** 2))
+    crowns = [
+        (wall.along(signs, wall.heights + np.median(wall.radius) * rise, angles[:, None, None] + offsets) * weight).sum(
+            axis=1
+        )
+        for rise in (0.5 * offsets**2, 1.1 * np.abs(offsets) ** 1.5)
+    ]
     smooth = ndimage.gaussian_filter(wall.radius, 1.5, mode=("wrap", "nearest"))
-    base, sinus = (wall.along(smooth, wall.heights + up, angles[:, None]) for up in (0, 7 * size))
-    return Root(wall, angles, crown + W["bulge"] * np.tanh((sinus - base) / (3 * size)), lobes)
+    around = angles[:, None, None] + np.radians([0, -50, 50])[:, None]
+    growth = wall.along(smooth, wall.heights + 7 * size, around) - wall.along(smooth, wall.heights, around)
+    # A sinus bulges above its hinge, and more than the commissures beside it. Nothing does so above the other corners:
+    # the sinotubular junction and the narrowest part of the outflow tract.
+    bulge, lobe = np.tanh(growth[:, 0] / (3 * size)), np.tanh((growth[:, 0] - growth[:, 1:].mean(axis=1)) / (2 * size))
+    return np.maximum(*crowns) / weight.sum() + WEIGHTS["bulge"] * bulge + WEIGHTS["lobe"] * lobe
 
 
-def find_hinges(root: Root, expected: Points | None = None, tolerance_mm: float = 0.0) -> Points:
+def find_hinges(root: Root, expected: Points | None = None, tolerance_mm: float = np.inf) -> Points:
     """The three hinges, in a plane not far from square to the root, and near `expected` ones if given."""
     wall = root.wall
     heights, radius = wall.heights, float(np.median(wall.radius))
     centres = np.zeros(3) if expected is None else wall.cylinder.from_world(expected)[1]
-    first, second, third = root.evidence - ((heights - centres[:, None]) / (tolerance_mm or W["prior"])) ** 2 / 2
+    first, second, third = root.evidence - ((heights - centres[:, None]) / tolerance_mm) ** 2 / 2
     a, b, c = np.ix_(heights, heights, heights)
     tilt_squared = ((a - b) ** 2 + (b - c) ** 2 + (c - a) ** 2) * 2 / (9 * radius**2)
-    score = first[:, None, None] + second[:, None] + third - tilt_squared / (2 * W["tilt"] ** 2)
+    score = first[:, None, None] + second[:, None] + third
+    score -= tilt_squared / (2 * USUAL_TILT**2) + ((a + b + c) / (3 * SEARCH_MM)) ** 2 / 2
     best = np.array(np.unravel_index(score.argmax(), score.shape))
     near = tuple(slice(max(row - 3, 0), row + 4) for row in best)
-    weight = softmax(W["sharp"] * score[near])
+    weight = softmax(SHARPNESS * score[near])
     found = np.array([(weight * np.broadcast_to(height, score.shape)[near]).sum() for height in (a, b, c)])
     return wall.cylinder.to_world(root.angles, found, wall.along(wall.radius, found, root.angles))
 

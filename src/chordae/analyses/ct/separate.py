@@ -9,14 +9,14 @@ from scipy.spatial import KDTree
 from skimage.filters import threshold_otsu
 
 from chordae.algorithms import surfaces
-from chordae.algorithms.alignment import plane_normal, unit
+from chordae.algorithms.alignment import unit
 from chordae.algorithms.min_cut import min_cut
 from chordae.algorithms.point_drift import drift
 from chordae.algorithms.sampling import nearest, sample
 from chordae.analyses.ct.left_heart import CHAMBERS, surface_mask
 from chordae.analyses.ct.settings import Settings
 from chordae.analyses.ct.shape_fit import ShapeFit
-from chordae.core.arrays import Array, Floats, Integers, Mask, Points, Vector
+from chordae.core.arrays import Array, Floats, Integers, Mask, Points
 from chordae.core.grid import Grid
 from chordae.core.labels import Label
 
@@ -43,11 +43,6 @@ class FrameGraph:
     gamma: Floats
 
 
-def _height_and_radius(points: Points, centre: Vector, normal: Vector) -> tuple[Floats, Floats]:
-    height = (points - centre) @ normal
-    return height, np.linalg.norm(points - centre - height[:, None] * normal, axis=1)
-
-
 def _face_labels(chambers: Array, grid: Grid, centres: Points, normals: Floats) -> Integers:
     labels = nearest(chambers, grid, centres - 1.5 * normals)
     known = np.isin(labels, CHAMBERS)
@@ -64,11 +59,8 @@ def build_graph(chambers: Array, lumen: Array, grid: Grid, fit: ShapeFit, settin
     labels = _face_labels(chambers, grid, centres, normals)
 
     free = {}
-    for label, ring, beyond, widest in (
-        (Label.AORTA, "aortic_ring", "aorta_centre", 26),
-        (Label.LA, "mitral_ring", "la_centre", 38),
-    ):
-        height, radius = _height_and_radius(centres, fit.centre(ring), plane_normal(fit.part(ring), fit.centre(beyond)))
+    for label, widest in ((Label.AORTA, 26), (Label.LA, 38)):
+        height, radius = fit.valve(label).height_and_radius(centres)
         labels[(labels == label) & (height < -BAND_MM[label] * size) & (radius < 0.7 * widest * size)] = Label.LV
         free[label] = (np.abs(height) < BAND_MM[label] * size) & (radius < widest * size)
     free[Label.AORTA] &= labels != Label.LA
@@ -130,7 +122,7 @@ def _seed_preference(edges: Integers, steps: Floats, free: Mask, inside: Mask) -
 
 
 def cut_valves(graphs: list[FrameGraph], links: list[Integers], settings: Settings) -> dict[Label, list[Points]]:
-    """Each frame's points between the ventricle and the aorta, then the atrium. `links[n]` joins frame n to the next."""
+    """Each frame's points between the ventricle and aorta, then atrium. `links[n]` joins frame n to the next."""
     starts = np.cumsum([0] + [len(graph.centres) for graph in graphs])
     centres, areas, labels, midpoints, lengths, curvature, gamma = (
         np.concatenate([getattr(graph, name) for graph in graphs])

@@ -6,16 +6,22 @@ from functools import cache
 import numpy as np
 
 from chordae.algorithms.alignment import Transform, axes_about, horn_alignment, unit
+from chordae.algorithms.loops import Cylinder
 from chordae.algorithms.sampling import sample
 from chordae.algorithms.surfaces import vertex_normals
+from chordae.analyses.ct.locate import Pose
 from chordae.core.arrays import Array, Floats, Points, Vector
 from chordae.core.grid import Grid
+from chordae.core.labels import Label
 from chordae.models.heart import load_heart_model
 
 SEARCH_MM = (10, 10, 8, 8, 6, 6, 5, 5, 4, 4, 3, 3)
 EVIDENCE = 0.02
 """The weight of one edge point against the modes' prior, in 1/mm²."""
 ROOT_POINTS = 150
+LEAST_SUPPORT = 0.18
+WIDTH_SPREAD = 0.25
+"""One standard deviation of the ventricle's width, which is the first mode beyond the cohort's."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +41,10 @@ class ShapeFit:
     """The share of the model's surface that lies on an edge of the blood pool."""
     root_support: float = 0.0
 
+    @property
+    def support(self) -> float:
+        return self.ventricle_support * self.root_support
+
     def part(self, name: str) -> Points:
         shape = _shape_model()
         own = slice(len(shape.normals), None)
@@ -44,13 +54,23 @@ class ShapeFit:
     def centre(self, name: str) -> Vector:
         return self.part(name).mean(axis=0)
 
+    def valve(self, chamber: Label) -> Cylinder:
+        """Coordinates round the valve between the ventricle and the aorta or atrium, rising away from the ventricle."""
+        aortic, mitral = self.centre("aortic_ring"), self.centre("mitral_ring")
+        if chamber == Label.AORTA:
+            return Cylinder(aortic, axes_about(self.centre("aorta_centre") - aortic, mitral - aortic))
+        return Cylinder.through(self.part("mitral_ring"), self.centre("la_centre"), aortic)
+
 
 def _root_surface() -> tuple[Points, Floats]:
     """Points and normals on the side of the mean aorta, away from its two ends."""
     model = load_heart_model()
     distance = model.distances["aorta"]
     near = np.abs(distance) < 1
-    normals = unit(np.stack(np.gradient(distance), axis=-1)[near] @ np.linalg.inv(model.grid.affine[:3, :3]))
+    normals = unit(
+        np.stack([np.gradient(distance, axis=axis) for axis in range(3)], axis=-1)[near]
+        @ np.linalg.inv(model.grid.affine[:3, :3])
+    )
     points = model.grid.to_world(np.argwhere(near)) - distance[near, None] * normals
     base = model.mean[model.parts["aortic_ring"]].mean(axis=0)
     axis = unit(model.mean[model.parts["aorta_centre"]][0] - base)
@@ -76,9 +96,10 @@ def _disease_modes(points: Points) -> Floats:
     near_mitral = np.exp(-((((points - mitral) @ axis)[:, None] / 10) ** 2)) * (1 - in_root)
     return np.stack(
         [
-            0.25 * radial * np.minimum(0.3 + 2.5 * level, 1) * (1 - in_root),
+            WIDTH_SPREAD * radial * np.minimum(0.3 + 2.5 * level, 1) * (1 - in_root),
             0.2 * radial * level**2,
             *(direction * level * 6 for direction in np.eye(3)),
+            *(0.05 * np.outer(along, direction) for along in (points - base).T for direction in np.eye(3)),
             0.2 * near_mitral * (points - mitral - ((points - mitral) @ axis)[:, None] * axis),
             0.15 * in_root * root_radial,
             *(direction * in_root * 2 for direction in root),
@@ -110,8 +131,10 @@ def _edges(lumen: Array, grid: Grid, points: Points, normals: Floats, reach: int
     return offsets[2:-2][best], np.maximum(fall[np.arange(len(best)), best], 0)
 
 
-def start_from(pose: Transform) -> ShapeFit:
-    return ShapeFit(pose, np.zeros(len(_shape_model().modes)))
+def start_from(pose: Pose) -> ShapeFit:
+    weights = np.zeros(len(_shape_model().modes))
+    weights[len(load_heart_model().modes)] = pose.widening / WIDTH_SPREAD
+    return ShapeFit(pose.transform, weights)
 
 
 def fit_shape(lumen: Array, grid: Grid, start: ShapeFit) -> ShapeFit:

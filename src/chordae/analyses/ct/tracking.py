@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from chordae.algorithms.alignment import unit
 from chordae.analyses.ct.blood import Phase
 from chordae.analyses.ct.left_heart import rough_chambers
 from chordae.analyses.ct.mitral import Inflow, trace_inflow
@@ -38,7 +37,7 @@ def heart_size(frames: list[Frame]) -> float:
 
 def ventricle_sizes(frames: list[Frame]) -> Floats:
     """The blood in each frame's ventricle, in voxels: a robust sign of how far it has contracted."""
-    return np.array([np.count_nonzero(frame.chambers == Label.LV) for frame in frames], float)
+    return np.array([np.count_nonzero(frame.chambers == Label.LV.value) for frame in frames], float)
 
 
 def read_frames(scan: Image, settings: Settings) -> list[Frame]:
@@ -50,7 +49,7 @@ def read_frames(scan: Image, settings: Settings) -> list[Frame]:
     def read(index: int) -> Frame:
         phase = prepare_phase(waiting.pop(index) if index == 0 else scan.read(index), scan.grid, start, model)
         thin_walls = phase.thin_walls()
-        lumen = phase.gamma_map() * ~thin_walls
+        lumen = phase.lumen(thin_walls)
         fit = fit_shape(lumen, phase.grid, fit_shape(lumen, phase.grid, start))
         chambers = rough_chambers(phase.pool(), thin_walls, phase.grid, fit)
         return Frame(phase, fit, chambers, build_graph(chambers, lumen, phase.grid, fit, settings))
@@ -85,11 +84,10 @@ def unroll_valves(frames: list[Frame], borders: dict[Label, list[Points]]) -> tu
 
     def unroll(index: int) -> tuple[Root, Inflow]:
         frame, aortic, mitral = frames[index], borders[Label.AORTA][index], borders[Label.LA][index]
-        outflow = unit(frame.fit.centre("aorta_centre") - frame.fit.centre("aortic_ring"))
-        atrium = 2 * mitral.mean(axis=0) - frame.fit.centre("apex")
+        outflow = frame.fit.valve(Label.AORTA).axes[2]
         return (
             trace_root(frame.phase, frame.chambers, aortic, outflow, mitral.mean(axis=0), size),
-            trace_inflow(frame.phase, frame.chambers, mitral, atrium, aortic.mean(axis=0), size),
+            trace_inflow(frame.phase, frame.chambers, mitral, frame.fit.valve(Label.LA), aortic.mean(axis=0), size),
         )
 
     roots, inflows = zip(*each_frame("Refining the rings", unroll, len(frames)), strict=True)

@@ -14,7 +14,7 @@ from chordae.measure.rings import evenly_spaced
 AGREEMENT_MM = 2.0
 """How firmly a frame's second reading is drawn to where the other frames expect it."""
 SMOOTHING_BEATS = 0.06
-TRIGONE_DEGREES = 46
+TRIGONE_DEGREES = 50
 """From the middle of the curtain to each trigone, seen from the annulus's centre."""
 POSTERIOR_POINTS = 49
 

@@ -9,7 +9,9 @@ from scipy import ndimage
 from chordae.algorithms.loops import Cylinder, even_angles
 from chordae.algorithms.sampling import interpolate, nearest
 from chordae.analyses.ct.blood import Phase
+from chordae.analyses.ct.left_heart import FOREIGN
 from chordae.core.arrays import Array, Floats, Points
+from chordae.core.labels import Label
 
 ANGLES = even_angles(48)
 RADIAL_STEP_MM = 0.5
@@ -17,6 +19,8 @@ HEIGHT_STEP_MM = 0.75
 FLANK_MM = 1.7
 """How far to each side of a leaflet blood is expected."""
 CORNER_MM = 3.5
+CLEAR_LEAFLET = 0.15
+"""The dip, as a share of the contrast, at which a leaflet gives half of its most evidence."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,27 +113,30 @@ def _smoothest(cost: Floats, round_penalty: Floats, up_penalty: Floats) -> Float
 
 
 def trace_wall(
-    phase: Phase,
-    chambers: Array,
-    outside: tuple[int, ...],
-    cylinder: Cylinder,
-    span: tuple[float, float],
-    usual: Floats,
+    phase: Phase, chambers: Array, valve: Label, cylinder: Cylinder, span: tuple[float, float], usual: Floats
 ) -> Wall:
-    """Follow the lumen's edge between two heights, near a `usual` radius per angle, never into the `outside` labels."""
+    """Follow the lumen's edge between two heights, near a `usual` radius per angle, round the valve into a chamber."""
     heights = np.arange(*span, HEIGHT_STEP_MM)
     radii = np.arange(0, 1.35 * usual.max() + 8, RADIAL_STEP_MM)
     points = cylinder.to_world(ANGLES[:, None, None], heights[:, None], radii)
     contrast = np.nan_to_num(phase.contrast(points))
     levels = phase.model.levels
     calcium = contrast > (levels.calcium - levels.muscle) / levels.contrast
+    # The bolus can leave the aorta a quarter brighter or darker than the atrium, so blood is read again here.
+    middle = np.percentile(contrast[::2, :, 1 : int(0.6 * usual.min() / RADIAL_STEP_MM) + 2 : 2], 60, axis=(0, 2))
+    contrast /= np.clip(ndimage.gaussian_filter1d(middle, 12, mode="mirror"), 0.7, 1.4)[:, None]
     lumen = np.clip(contrast, -0.1, 1.05)
+    labels = nearest(chambers, phase.grid, points[:, :, ::2]).repeat(2, axis=2)[..., : len(radii)]
+    # An open leaflet can look like a wall, but has the chamber that it opens into behind it.
+    pocket = ((labels == valve.value) | (labels == Label.LV.value)) & (lumen > 0.6)
+    behind = ndimage.maximum_filter1d(pocket, 9, axis=2, origin=-4, mode="constant")
+    lumen = np.where(behind, np.maximum(lumen, ndimage.grey_closing(lumen, (1, 1, 9))), lumen)
     fall = np.zeros_like(lumen)
     fall[..., 2:-2] = lumen[..., :-4] - lumen[..., 4:]
     hidden = ndimage.maximum_filter(calcium, (1, 5, 9)) if calcium.any() else calcium
 
     sought = radii > 0.55 * usual[:, None, None]
-    astray = np.isin(nearest(chambers, phase.grid, points[:, :, ::2]), outside).repeat(2, axis=2)[..., : len(radii)]
+    astray = (labels == FOREIGN) | (labels == (Label.LA if valve == Label.AORTA else Label.AORTA))
     crossed = np.cumsum((np.maximum(0.55 - lumen, 0) + 0.25 * astray) * sought, axis=2) * RADIAL_STEP_MM
     cost = np.where(hidden, -0.2, -np.maximum(fall, 0)) + 2.0 * ~sought
     cost[..., 3:] += 0.7 * np.minimum(crossed[..., :-3], 2)
