@@ -6,6 +6,7 @@ from scipy import ndimage
 from chordae.core.arrays import Floats, Integers, Mask
 from chordae.core.labels import Label
 
+MUSCLE_G_PER_ML = 1.05
 MAX_INSERTION_GAP_MM = 3.0
 MIN_SEPTUM_DEGREES = 40
 

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
-from chordae.core.arrays import Floats, Integers
+from chordae.core.arrays import Floats, Integers, Mask
 from chordae.core.grid import Grid
 from chordae.core.labels import Label
 from chordae.measure.segments import Bearing, segment_means, slice_levels
@@ -15,16 +15,18 @@ RAY_LENGTH_MM = 80.0
 MIN_WALL_MM = 1.0
 
 
+def ray_lengths(mask: Mask, centre: Floats, pixel_mm: Floats) -> Floats:
+    """Millimetres of one slice's `mask` along each of RAY_ANGLES from a (row, column)."""
+    radii = np.arange(RAY_STEP_MM / 2, RAY_LENGTH_MM, RAY_STEP_MM)
+    directions = np.stack([np.sin(RAY_ANGLES), np.cos(RAY_ANGLES)]) / pixel_mm[:, None]
+    samples = centre[:, None, None] + directions[:, :, None] * radii
+    return ndimage.map_coordinates(mask.astype(np.float32), samples, order=1).sum(axis=1) * RAY_STEP_MM
+
+
 def ray_thickness(labels: Integers, pixel_mm: Floats) -> Floats:
     """Thickness in mm along each of RAY_ANGLES from the centre of one slice's cavity; NaN where the wall is open."""
     cavity = labels == Label.LV
-    radii = np.arange(RAY_STEP_MM / 2, RAY_LENGTH_MM, RAY_STEP_MM)
-    directions = np.stack([np.sin(RAY_ANGLES), np.cos(RAY_ANGLES)]) / pixel_mm[:, None]
-    samples = centroid(cavity)[:, None, None] + directions[:, :, None] * radii
-    inner, radial = (
-        ndimage.map_coordinates(mask.astype(np.float32), samples, order=1).sum(axis=1) * RAY_STEP_MM
-        for mask in (cavity, wall_mask(labels))
-    )
+    inner, radial = (ray_lengths(mask, centroid(cavity), pixel_mm) for mask in (cavity, wall_mask(labels)))
     # A ray meets a wall that is not circular at a slant, which would make it read thick.
     middle = ndimage.gaussian_filter1d(inner + radial / 2, 2, mode="wrap")
     slope = (np.roll(middle, -1) - np.roll(middle, 1)) / (2 * (RAY_ANGLES[1] - RAY_ANGLES[0]))

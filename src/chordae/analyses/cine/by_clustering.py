@@ -6,14 +6,15 @@ from chordae.algorithms.adaptive_smoothing import adaptive_smoothing
 from chordae.algorithms.window import Window
 from chordae.analyses.cine.consistency import flickering_slices
 from chordae.analyses.cine.linking import Chain, link, merit, ventricular_slices
-from chordae.analyses.cine.locate import likely_axes
 from chordae.analyses.cine.regions import BLOOD_GREY, FROM_CENTRE_MM, PIXEL_MM, PIXELS, Region, bright_regions
 from chordae.analyses.cine.settings import Settings
-from chordae.analyses.cine.stack import Contours, Stack, no_ventricle
+from chordae.analyses.cine.stack import Contours, no_ventricle
 from chordae.core.arrays import Floats
 from chordae.core.findings import Finding
 from chordae.core.labels import Label
 from chordae.core.threads import each_frame
+from chordae.measure.stack import Stack
+from chordae.measure.ventricle_axis import likely_axes
 
 BLOOD_SAMPLE_RADIUS_MM = 16.0
 BLOOD_PERCENTILE = 85

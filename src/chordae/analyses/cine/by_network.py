@@ -1,26 +1,22 @@
 """Labels from the U-Net: find the heart once, then look only at a window around it."""
 
 from dataclasses import replace
-from itertools import product
 
 import numpy as np
-from scipy import ndimage
 
 from chordae.algorithms.window import Window
 from chordae.analyses.cine.consistency import flickering_slices, tidy
 from chordae.analyses.cine.settings import Settings
-from chordae.analyses.cine.stack import Contours, Stack, no_ventricle
+from chordae.analyses.cine.stack import Contours, no_ventricle
 from chordae.core.arrays import Floats, Integers
 from chordae.core.findings import Finding
 from chordae.core.labels import Label
 from chordae.core.progress import track
 from chordae.core.threads import each_frame
+from chordae.measure.stack import Stack
 from chordae.models.network import OWN_MODELS_VARIABLE, SIDE_MULTIPLE, VIEW_COUNT, Network, load_network
+from chordae.models.network_search import search_for_ventricle
 
-SEARCH_DEPTHS = (0.3, 0.5, 0.7)
-SEARCH_STEP_MM = 100.0
-SEARCH_MARGIN_MM = 75.0
-CONVINCING_EVIDENCE = 0.1
 HEART_MARGIN_MM = 8.0
 MIN_PIXELS = 96
 FEW_FRAMES = 2
@@ -34,7 +30,7 @@ HOPELESS_BLUR = 0.3
 def segment_by_network(stack: Stack, settings: Settings) -> Contours:
     network = load_network("cine")
     window, heart_mm = _frame_the_heart(
-        stack, network, _search(stack, network) if stack.seed is None else stack.seed[1:]
+        stack, network, search_for_ventricle(stack, network) if stack.seed is None else stack.seed[1:]
     )
     inputs = np.stack([network.inputs(window.cut(frame), stack.slice_mm) for frame in stack.frames])
     if len(inputs) <= FEW_FRAMES:
@@ -52,35 +48,6 @@ def segment_by_network(stack: Stack, settings: Settings) -> Contours:
 
 def _window(stack: Stack, network: Network, centre: Floats, pixels: int = 0) -> Window:
     return stack.window(centre, max(pixels, network.patch_pixels), network.pixel_mm)
-
-
-def _search(stack: Stack, network: Network) -> Floats:
-    """The (row, column) with most cavity inside a wall, over tiles of a few slices of the first frame."""
-    first = stack.frames[0]
-    depths = [int(depth * len(first)) for depth in SEARCH_DEPTHS]
-    along = []
-    for pixels, step in zip(first.shape[1:], stack.pixel_mm, strict=True):
-        reach = max(pixels * step / 2 - SEARCH_MARGIN_MM, 0)
-        along.append((pixels - 1) / 2 + np.linspace(-reach, reach, int(np.ceil(2 * reach / SEARCH_STEP_MM)) + 1) / step)
-    centres = np.array(list(product(*along)))
-    best, best_place = -1.0, np.zeros(2)
-    for centre in centres[np.argsort(np.square(centres - centres.mean(axis=0)).sum(axis=1), kind="stable")]:
-        window = _window(stack, network, centre)
-        found = network.probabilities(network.inputs(window.cut(first), stack.slice_mm)[depths])
-        # Squared, so that a faint guess over a wide patch counts for little.
-        cavity, wall = (
-            ndimage.uniform_filter(
-                np.square(found[:, label]).mean(axis=0), round(50 / network.pixel_mm), mode="constant"
-            )
-            for label in (Label.LV, Label.MYOCARDIUM)
-        )
-        evidence = cavity * wall
-        if evidence.max() > best:
-            best = evidence.max()
-            best_place = window.to_slice(np.array(np.unravel_index(evidence.argmax(), evidence.shape)))
-        if best > CONVINCING_EVIDENCE:
-            break
-    return best_place
 
 
 def _frame_the_heart(stack: Stack, network: Network, centre: Floats) -> tuple[Window, float]:

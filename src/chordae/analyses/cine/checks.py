@@ -3,7 +3,7 @@
 import numpy as np
 
 from chordae.analyses.cine.measurements import Frames
-from chordae.analyses.cine.stack import Stack, no_ventricle
+from chordae.analyses.cine.stack import no_ventricle
 from chordae.core.arrays import Integers
 from chordae.core.errors import Refusal
 from chordae.core.findings import Finding
@@ -11,6 +11,7 @@ from chordae.core.grid import Grid
 from chordae.core.labels import Label
 from chordae.core.result import AnalysisResult
 from chordae.measure.short_axis import slice_distance
+from chordae.measure.stack import Stack
 from chordae.measure.ventricle import base_comes_first, cavity_slices, wall_mask
 
 MIN_CAVITY_ML = 10.0

@@ -14,10 +14,9 @@ from chordae.core.views import Bullseye
 from chordae.measure.function import pump_function, why_no_function
 from chordae.measure.segments import Bearing, find_bearing, insertion_points
 from chordae.measure.short_axis import slice_distance
-from chordae.measure.ventricle import wall_mask
+from chordae.measure.ventricle import MUSCLE_G_PER_ML, wall_mask
 from chordae.measure.wall import segment_thickness
 
-MUSCLE_G_PER_ML = 1.05
 MIN_FRAMES_FOR_RATES = 12
 
 

@@ -6,18 +6,19 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from chordae.analyses.cine.checks import check_found_a_ventricle, coverage_findings, plausibility_findings
-from chordae.analyses.cine.given_labels import checked_labels
 from chordae.analyses.cine.layout import INDEXED, layout
 from chordae.analyses.cine.measurements import add_flow, add_pure_blood_and_circle, add_volumes, add_wall, choose_frames
-from chordae.analyses.cine.pictures import slice_cuts
 from chordae.analyses.cine.settings import Settings
-from chordae.analyses.cine.stack import Contours, check_is_a_stack, read_stack
+from chordae.analyses.cine.stack import Contours
 from chordae.core.anatomy import Anatomy
 from chordae.core.image import Image
 from chordae.core.request import Request
 from chordae.core.result import AnalysisResult
 from chordae.measure.function import indexed
+from chordae.measure.given_labels import checked_labels
 from chordae.measure.short_axis import StandardOrder
+from chordae.measure.slice_cuts import slice_cuts
+from chordae.measure.stack import check_is_a_stack, read_stack
 
 
 def segment(scan: Image, request: Request[Settings]) -> Anatomy:

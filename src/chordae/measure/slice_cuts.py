@@ -5,10 +5,10 @@ from scipy import ndimage
 from skimage.measure import find_contours
 
 from chordae.algorithms.window import Window
-from chordae.analyses.cine.stack import Stack
 from chordae.core.arrays import Floats, Integers, Mask
 from chordae.core.labels import Label
 from chordae.core.views import Cut, Overlay
+from chordae.measure.stack import Stack
 from chordae.measure.ventricle import base_comes_first, wall_mask
 
 MARGIN_MM = 18.0
@@ -26,6 +26,7 @@ def slice_cuts(stack: Stack, labels: Integers) -> list[Cut]:
     # A slice without wall has no epicardium, rather than one that lies on the endocardium.
     epicardium = (cavity | wall) & wall.any(axis=(2, 3), keepdims=True)
     outlined = {"LV endocardium": cavity, "LV epicardium": epicardium, "RV endocardium": labels == Label.RV}
+    outlined |= {"Scar": labels >= Label.SCAR, "No-reflow": labels == Label.NO_REFLOW}
     outlined = {name: masks for name, masks in outlined.items() if masks.any()}
     count = labels.shape[1]
     indices = range(count) if base_comes_first(labels[cavity.sum(axis=(1, 2, 3)).argmax()]) else range(count)[::-1]

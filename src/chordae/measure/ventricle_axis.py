@@ -5,8 +5,8 @@ from itertools import product
 import numpy as np
 from scipy import fft, ndimage
 
-from chordae.analyses.cine.stack import Stack
 from chordae.core.arrays import Floats
+from chordae.measure.stack import Stack
 
 PIXEL_MM = 2.5
 RADII_MM = np.arange(10.0, 40.0, 2.5)

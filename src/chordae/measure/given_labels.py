@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from chordae.analyses.cine.stack import all_frames
 from chordae.core.arrays import Integers
 from chordae.core.errors import Refusal
 from chordae.core.grid import Grid
 from chordae.core.image import Image
 from chordae.core.labels import Label
 from chordae.measure.short_axis import StandardOrder
+from chordae.measure.stack import all_frames
 from chordae.measure.ventricle import enclosed_share, wall_mask
 
 MAX_CORNER_ERROR_MM = 1.0
