@@ -50,14 +50,20 @@ def _fast_type() -> torch.dtype:
     return torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32
 
 
-def partial_label_loss(logits: Tensor, target: Tensor, drawn: Tensor) -> Tensor:
-    """Cross-entropy plus Dice, where a class that a sample has not `drawn` counts as background."""
+def partial_label_loss(logits: Tensor, target: Tensor, drawn: Tensor, regions: Tensor | None = None) -> Tensor:
+    """Cross-entropy plus Dice, where a class that a sample has not `drawn` counts as background.
+
+    Dice is taken per class, or per row of `regions`, a (regions, classes after the background) table of members.
+    """
     drawn = drawn[:, 1:, None, None].float()
     inside = logits.softmax(1)[:, 1:] * drawn
     outside = (1 - inside.sum(1)).clamp(min=1e-6)
     likelihood = (target[:, 1:] * (inside + 1e-6).log()).sum(1) + target[:, 0] * outside.log()
-    overlap = (inside * target[:, 1:]).sum((2, 3))
-    total = (inside + target[:, 1:]).sum((2, 3))
+    truth = target[:, 1:]
+    if regions is not None:
+        inside, truth = ((regions @ each.flatten(2))[..., None] for each in (inside, truth))
+    overlap = (inside * truth).sum((2, 3))
+    total = (inside + truth).sum((2, 3))
     dice = (2 * overlap.sum(0) + 1) / (total.sum(0) + 1)
     return 1 - dice.mean() - 2 * likelihood.mean()
 
@@ -70,7 +76,7 @@ def load_checkpoint(file: Path) -> tuple[UNet, Recipe]:
     return network, recipe
 
 
-def _save_checkpoint(network: UNet, recipe: Recipe, file: Path) -> None:
+def save_checkpoint(network: UNet, recipe: Recipe, file: Path) -> None:
     unfinished = file.with_suffix(".part")
     torch.save({"recipe": asdict(recipe), "weights": network.state_dict()}, unfinished)
     unfinished.replace(file)
@@ -84,6 +90,8 @@ def train(
     start_from: Path | None = None,
     rate: float = 1.0,
     seed: int = 0,
+    sampler_type: type[Sampler] = Sampler,
+    regions: Tensor | None = None,
 ) -> None:
     """Train for `minutes` into `checkpoint`; `rate` scales the learning rate, for continuations."""
     torch.manual_seed(seed)
@@ -91,7 +99,7 @@ def train(
     network = network.to(memory_format=torch.channels_last).train()
     optimisers = _optimisers(network, rate)
     groups = [(group, group["lr"]) for each in optimisers for group in each.param_groups]
-    sampler = Sampler(stacks, recipe, seed)
+    sampler = sampler_type(stacks, recipe, seed)
     started = saved_at = time.monotonic()
     step, losses = 0, []
     while (progress := (time.monotonic() - started) / (60 * minutes)) < 1:
@@ -101,18 +109,18 @@ def train(
         images, target, drawn = sampler.batch()
         with torch.autocast("cpu", enabled=_fast_type() is torch.bfloat16):
             logits = network(images.contiguous(memory_format=torch.channels_last))
-        loss = partial_label_loss(logits.contiguous().float(), target, drawn)
+        loss = partial_label_loss(logits.contiguous().float(), target, drawn, regions)
         network.zero_grad()
         loss.backward()
         for optimiser in optimisers:
             optimiser.step()
         losses.append(loss.item())
         if time.monotonic() - saved_at > CHECKPOINT_EVERY_S or step == WARM_UP_STEPS:
-            _save_checkpoint(network, recipe, checkpoint)
+            save_checkpoint(network, recipe, checkpoint)
             seen, mean_loss = step * recipe.batch_size, sum(losses) / len(losses)
             print(f"{progress:6.1%}  {seen:7d} images  loss {mean_loss:.4f}", flush=True)
             saved_at, losses = time.monotonic(), []
-    _save_checkpoint(network, recipe, checkpoint)
+    save_checkpoint(network, recipe, checkpoint)
     print(f"finished after {step * recipe.batch_size} images", flush=True)
 
 

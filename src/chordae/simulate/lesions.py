@@ -1,0 +1,87 @@
+"""Patterns of late enhancement, laid into a labelled left ventricle."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+
+from chordae.core.arrays import Floats, Integers, Mask
+from chordae.core.labels import Label
+
+PATTERNS = ("none", "infarct", "mid-wall", "patchy", "epicardial")
+NO_REFLOW_SHARE = 0.35
+"""Of infarcts."""
+
+
+@dataclass(frozen=True)
+class Lesion:
+    scar: Mask
+    """Includes no-reflow."""
+    no_reflow: Mask
+
+    def drawn_into(self, labels: Integers) -> Integers:
+        drawn = labels.copy()
+        drawn[self.scar] = Label.SCAR
+        drawn[self.no_reflow] = Label.NO_REFLOW
+        return drawn
+
+
+def smooth_noise(shape: tuple[int, ...], knot_steps: tuple[float, ...], random: np.random.Generator) -> Floats:
+    """A random field of about unit spread that changes over `knot_steps` voxels along each axis."""
+    field = random.standard_normal([int(size / step) + 2 for size, step in zip(shape, knot_steps, strict=True)])
+    field = 1.5 * field.astype(np.float32)
+    for axis, (size, step) in enumerate(zip(shape, knot_steps, strict=True)):
+        hats = np.maximum(1 - np.abs(np.arange(size)[:, None] / step - np.arange(field.shape[axis])), 0)
+        field = np.moveaxis(np.tensordot(hats.astype(np.float32), field, (1, axis)), 0, axis)
+    return np.ascontiguousarray(field)
+
+
+def draw_lesion(labels: Integers, spacing: Floats, pattern: str, random: np.random.Generator) -> Lesion:
+    """A random lesion of one of `PATTERNS` in the healthy wall of a (slices, rows, columns) short-axis stack."""
+    lesion = Lesion(np.zeros(labels.shape, bool), np.zeros(labels.shape, bool))
+    if pattern == "none":
+        return lesion
+    wall = labels == Label.MYOCARDIUM
+    box = tuple(slice(max(along.start - 1, 0), along.stop + 1) for along in ndimage.find_objects(wall.view("u1"))[0])
+    wall = wall[box]
+    depth, angle = _wall_coordinates(labels[box])
+    ragged = smooth_noise(wall.shape, tuple(np.array([14.0, 6.0, 6.0]) / spacing), random)
+    inside = _territory(angle, random) + 0.08 * ragged
+    if pattern == "infarct":
+        reach = random.uniform(0.35, 1.5) * np.sqrt(np.clip(2.5 * inside, 0, 1)) * (1 + 0.15 * ragged)
+        scar = depth < reach
+        if random.random() < NO_REFLOW_SHARE:
+            core = (inside > random.uniform(0.3, 0.7)) & (depth > random.uniform(0, 0.2))
+            lesion.no_reflow[box] = wall & core & (depth < np.minimum(reach, 1) * random.uniform(0.5, 0.75))
+    elif pattern == "patchy":
+        scar = (inside > 0) & (ragged - 2 * np.abs(depth - 0.5) > random.uniform(-0.3, 0.4))
+    else:
+        middle = random.uniform(0.4, 0.6) if pattern == "mid-wall" else random.uniform(0.75, 0.9)
+        half_width = random.uniform(0.13, 0.25) * np.sqrt(np.clip(3 * inside, 0, 1))
+        scar = np.abs(depth - middle + 0.04 * ragged) < half_width
+    lesion.scar[box] = wall & scar
+    return lesion
+
+
+def _wall_coordinates(labels: Integers) -> tuple[Floats, Floats]:
+    """Depth from 0 at the endocardium to 1 at the epicardium, and the angle around each slice's ventricle."""
+    depth, angle = np.ones(labels.shape), np.zeros(labels.shape)
+    rows, columns = np.indices(labels.shape[1:])
+    for index, plane in enumerate(labels):
+        cavity = plane == Label.LV
+        if cavity.any():
+            ventricle = cavity | np.isin(plane, (Label.MYOCARDIUM, Label.SCAR, Label.NO_REFLOW))
+            inner, outer = (
+                np.maximum(ndimage.distance_transform_edt(each), 0.6) - 0.5 for each in (~cavity, ventricle)
+            )
+            depth[index] = inner / (inner + outer)
+            angle[index] = np.arctan2(rows - rows[cavity].mean(), columns - columns[cavity].mean())
+    return depth, angle
+
+
+def _territory(angle: Floats, random: np.random.Generator) -> Floats:
+    """1 in the middle of a patch of the wall, falling to 0 at its rim, as an artery's territory lies."""
+    along = np.linspace(0, 1, len(angle))[:, None, None]
+    middle = random.uniform(-np.pi, np.pi) + random.normal(0, 0.5) * along
+    around = np.abs((angle - middle + np.pi) % (2 * np.pi) - np.pi) / random.uniform(0.5, 2.0)
+    return np.asarray(1 - np.hypot(around, (along - random.uniform(0.1, 0.9)) / random.uniform(0.4, 1.3)))
