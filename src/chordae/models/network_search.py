@@ -11,8 +11,8 @@ from chordae.measure.stack import Stack
 from chordae.models.network import Network
 
 SEARCH_DEPTHS = (0.3, 0.5, 0.7)
-TILE_STEP, TILE_MARGIN = 0.6, 0.45
-"""Shares of a tile's width."""
+STEP_MM, MARGIN_MM, FOR_TILES_OF_MM = 100.0, 75.0, 166.4
+"""Narrower tiles lie closer in proportion."""
 CONVINCING_EVIDENCE = 0.1
 
 
@@ -20,10 +20,10 @@ def search_for_ventricle(stack: Stack, network: Network) -> Floats:
     """The (row, column) with most cavity inside a wall, over tiles of a few slices of the first frame."""
     first = stack.frames[0]
     depths = [int(depth * len(first)) for depth in SEARCH_DEPTHS]
-    tile_mm, along = network.patch_pixels * network.pixel_mm, []
+    scale, along = network.patch_pixels * network.pixel_mm / FOR_TILES_OF_MM, []
     for pixels, step in zip(first.shape[1:], stack.pixel_mm, strict=True):
-        reach = max(pixels * step / 2 - TILE_MARGIN * tile_mm, 0)
-        count = int(np.ceil(2 * reach / (TILE_STEP * tile_mm))) + 1
+        reach = max(pixels * step / 2 - MARGIN_MM * scale, 0)
+        count = int(np.ceil(2 * reach / (STEP_MM * scale))) + 1
         along.append((pixels - 1) / 2 + np.linspace(-reach, reach, count) / step)
     centres = np.array(list(product(*along)))
     best, best_place = -1.0, np.zeros(2)
