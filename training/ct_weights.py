@@ -18,9 +18,9 @@ from chordae.simulate import simulate_ct
 SEEDS = range(24)
 """Benchmarks use seeds from 1000 on."""
 CANDIDATES = {
-    "gamma_weight": (0.5, 1.0, 2.0, 4.0),
-    "geodesic_weight": (0.01, 0.03, 0.1, 0.3),
-    "temporal_weight": (0.01, 0.03, 0.1, 0.3),
+    "gamma_weight": (0.1, 0.25, 0.5, 1.0),
+    "geodesic_weight": (0.03, 0.06, 0.12),
+    "temporal_weight": (0.0, 0.05, 0.2, 0.6),
 }
 RINGS = {Label.AORTA: "aortic_annulus", Label.LA: "mitral_annulus"}
 

@@ -9,7 +9,7 @@ from chordae.core.arrays import Floats, Points
 POINTS = 1200
 RANK = 60
 NEIGHBOURS = 6
-ITERATIONS = 12
+ITERATIONS = 8
 OUTLIER_SIGMAS = 3.0
 
 

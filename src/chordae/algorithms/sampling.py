@@ -84,6 +84,34 @@ def _fill(target: Array, volume: Floats, to_index: Floats, outside: float) -> No
                 target[k, j, i] = np.rint(min(max(value, -32768.0), 32767.0))
 
 
+@njit(cache=True, nogil=True, fastmath=True)
+def _fill_rows(target: Array, volume: Floats, to_index: Floats, outside: float) -> None:
+    """`_fill` for grids whose rows run the same way: four whole rows are blended at a time, which vectorises."""
+    depth, height, width = volume.shape
+    line = np.empty(width + 1, np.float32)
+    for k in range(target.shape[0]):
+        for j in range(target.shape[1]):
+            z = to_index[0, 0] * k + to_index[0, 1] * j + to_index[0, 3]
+            y = to_index[1, 0] * k + to_index[1, 1] * j + to_index[1, 3]
+            start = to_index[2, 0] * k + to_index[2, 1] * j + to_index[2, 3]
+            if not (-0.5 <= z <= depth - 0.5 and -0.5 <= y <= height - 0.5):
+                target[k, j] = outside
+                continue
+            z, y = max(z, 0.0), max(y, 0.0)
+            line[:] = 0
+            for plane, z_share in ((int(z), 1 - z % 1), (min(int(z) + 1, depth - 1), z % 1)):
+                for row, y_share in ((int(y), 1 - y % 1), (min(int(y) + 1, height - 1), y % 1)):
+                    source, share = volume[plane, row], np.float32(z_share * y_share)
+                    for i in range(width):
+                        line[i] += share * source[i]
+            line[width] = line[width - 1]
+            for i in range(target.shape[2]):
+                x = start + to_index[2, 2] * i
+                before = int(min(max(x, 0.0), width - 1.0))
+                value = line[before] + max(x - before, 0.0) * (line[before + 1] - line[before])
+                target[k, j, i] = np.rint(min(max(value, -32768.0), 32767.0)) if -0.5 <= x <= width - 0.5 else outside
+
+
 def resample(volume: Array, grid: Grid, target: Grid, outside: float) -> Array:
     """An int16 copy on an isotropic grid. Finer voxels are averaged first, so that noise falls instead of aliasing."""
     size = np.array(grid.shape)
@@ -95,5 +123,7 @@ def resample(volume: Array, grid: Grid, target: Grid, outside: float) -> Array:
     coarse = Grid.from_axes(tuple(shape), grid.to_world(low + (block - 1) / 2), (grid.affine[:3, :3] * block).T)
     result = np.empty(target.shape, np.int16)
     means = _block_means(np.ascontiguousarray(volume), low, shape, block)
-    _fill(result, means, np.linalg.inv(coarse.affine) @ target.affine, float(outside))
+    to_index = np.linalg.inv(coarse.affine) @ target.affine
+    fill = _fill_rows if np.abs(to_index[:2, 2]).max() < 1e-9 else _fill
+    fill(result, means, to_index, float(outside))
     return result

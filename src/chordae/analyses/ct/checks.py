@@ -113,7 +113,7 @@ def _review_valve(valve: str, signs: list[_Signs], seen: Floats, jump: Floats) -
         raise Refusal(f"The {valve} valve is not wholly inside the scan. Use a series that covers both valves.")
     if jump.max() > IMPOSSIBLE_JUMP_MM:
         raise Refusal(
-            f"The {valve} ring in frame {jump.argmax()} lies {jump.max():.0f} mm from where the other frames expect it. "
+            f"The {valve} ring in frame {jump.argmax()} lies {jump.max():.0f} mm from where the others expect it. "
             "Check that the frames are phases of one beat, in order, and leave out any that motion has spoilt."
         )
     if jump.max() > JUMP_MM:
@@ -146,6 +146,15 @@ def review_valves(roots: list[Root], inflows: list[Inflow], valves: Valves, scan
             "The aortic root does not show three sinuses, as with a bicuspid valve. Three hinges may not define it."
         )
         yield Finding("warning", "aortic-valve-bicuspid", message)
+
+
+def refuse_if_doubly_unsure(findings: list[Finding]) -> None:
+    codes = {finding.code for finding in findings}
+    if "poor-shape-fit" in codes and codes & {"aortic-ring-unclear", "mitral-ring-unclear"}:
+        raise Refusal(
+            "The heart model fits poorly and a valve's hinges cannot be made out, so no result can be trusted. "
+            "Use a gated, thin-slice series with good contrast, or give your own segmentation with --labels."
+        )
 
 
 def check_sizes(curves: dict[str, Curve]) -> None:

@@ -82,6 +82,8 @@ def read_label_map(label_map: Image, scan: Image, request: Request[Settings]) ->
     def read(n: int) -> tuple[Array, Array, Points, Points]:
         labels = ndimage.affine_transform(label_map.read(n), to_source, 0, grid.shape, np.uint8, 0, "grid-constant")
         mitral, aortic = _contact(labels, grid, Label.LA), _contact(labels, grid, Label.AORTA)
+        if len(aortic) > 1.6 * len(mitral):
+            raise Refusal(f"The label map is not a left heart: its aortic valve is far the larger one. {RENUMBER}")
         inside = grid.to_world(np.argwhere(labels == Label.LV.value).mean(axis=0))
         rims = (
             _rim(own, 2 * own.mean(axis=0) - inside, other.mean(axis=0))

@@ -31,6 +31,7 @@ def _find_chambers(scan: Image, request: Request[Settings]) -> Anatomy:
         roots, inflows, tracking.ventricle_sizes(frames), scan.timing.coverage == "whole", size, given
     )
     findings += checks.review_valves(roots, inflows, valves, scan.grid)
+    checks.refuse_if_doubly_unsure(findings)
     labels = np.empty((len(frames), *grid.shape), np.uint8)
 
     def divide(n: int) -> None:

@@ -21,6 +21,9 @@ WIDEST_FIELD_MM = 2200
 LEAST_POSE_SCORE = 0.55
 MOST_CANDIDATES = 3
 GOOD_SUPPORT = 0.28
+SMALLEST_HEART = 0.57
+"""As a share of the mean adult's length."""
+MOST_NOISE = 0.12
 
 
 def grid_round(points: Points, scan: Grid, spacing: float) -> Grid:
@@ -58,7 +61,8 @@ def check_scan(volume: Array, grid: Grid) -> None:
 
 def _no_heart(overview: Array, grid: Grid) -> Refusal:
     smooth = blurred(overview)
-    if eroded(smooth > LEAST_BLOOD_HU, 4).sum() * grid.voxel_volume < 8000:
+    # Enhanced chambers are bright pools thicker than any bone.
+    if eroded(smooth > LEAST_BLOOD_HU, 5.5).sum() * grid.voxel_volume < 3000:
         soft = smooth[eroded((smooth > 0) & (smooth < LEAST_BLOOD_HU), 4)]
         reading = f"blood and organs read {np.median(soft):.0f} HU" if len(soft) else "nothing looks like blood"
         return Refusal(
@@ -98,6 +102,13 @@ def _candidates(overview: Array, grid: Grid, upright: bool) -> list[tuple[ShapeF
     return kept[:MOST_CANDIDATES]
 
 
+def _looks_like_heart(phase: Phase, fit: ShapeFit) -> bool:
+    """A shrunken model can find edges among bones, but not an even pool with a full atrium."""
+    atrium = phase.contrast(probe_points(fit.pose)[1])
+    full = bool(np.sum(atrium > 0.5) > 2 * np.sum(atrium < 0.5))
+    return full and fit.pose.scale > SMALLEST_HEART and phase.noise < MOST_NOISE
+
+
 def find_heart(volume: Array, grid: Grid, settings: Settings) -> tuple[ShapeFit, BloodModel]:
     """Fit the shape model to one frame from several poses, and keep the fit that the image supports best."""
     coarse = grid_round(grid.corners, grid, OVERVIEW_MM)
@@ -109,11 +120,9 @@ def find_heart(volume: Array, grid: Grid, settings: Settings) -> tuple[ShapeFit,
             hu, noise, blurs = denoised(resample(volume, grid, working, AIR_HU), working, start.pose, levels)
             phase = Phase(working, hu, noise, fit_blood_model(hu, levels, blurs, settings.most_components))
             fit = fit_shape(phase.lumen(phase.thin_walls()), working, start)
-            atrium = phase.contrast(probe_points(fit.pose)[1])
-            if np.sum(atrium > 0.5) <= 2 * np.sum(atrium < 0.5):
-                continue
-            # A heart that lies as usual is by far the likelier.
-            if best is None or fit.support > best[0].support * (1 if upright else 1.3):
+            # A heart that lies as usual is by far the likelier, so any other must fit well and clearly better.
+            rival = best[0].support if best else 0
+            if _looks_like_heart(phase, fit) and fit.support > (rival if upright else max(1.3 * rival, GOOD_SUPPORT)):
                 best = fit, phase.model
         if best and best[0].support > GOOD_SUPPORT:
             break

@@ -16,7 +16,7 @@ from chordae.algorithms.sampling import nearest, sample
 from chordae.analyses.ct.left_heart import CHAMBERS, surface_mask
 from chordae.analyses.ct.settings import Settings
 from chordae.analyses.ct.shape_fit import ShapeFit
-from chordae.core.arrays import Array, Floats, Integers, Mask, Points
+from chordae.core.arrays import Array, Floats, Integers, Mask, Points, Vector
 from chordae.core.grid import Grid
 from chordae.core.labels import Label
 
@@ -30,6 +30,8 @@ CONE_RAYS = 8
 class FrameGraph:
     """One frame's faces, and the edges between them that lie near a valve."""
 
+    base: Vector
+    """Between the shape model's two valves."""
     centres: Points
     areas: Floats
     labels: Integers
@@ -83,6 +85,7 @@ def build_graph(chambers: Array, lumen: Array, grid: Grid, fit: ShapeFit, settin
     gamma = sample(lumen, grid, midpoints[:, None, None] + rays[:, :, None] * steps, 255).mean(axis=2).min(axis=1) / 255
     lengths = np.linalg.norm(mesh.vertices[ends[:, 0]] - mesh.vertices[ends[:, 1]], axis=1)
     return FrameGraph(
+        (fit.centre("mitral_ring") + fit.centre("aortic_ring")) / 2,
         centres,
         np.linalg.norm(areas, axis=1),
         labels,
@@ -98,12 +101,14 @@ def build_graph(chambers: Array, lumen: Array, grid: Grid, fit: ShapeFit, settin
 def link_frames(earlier: FrameGraph, later: FrameGraph, settings: Settings) -> Integers:
     """(n, 2) pairs of faces that point drift brings together, for the earlier frame's faces near a valve."""
 
-    def base(graph: FrameGraph) -> Integers:
-        distance = np.linalg.norm(graph.centres - graph.midpoints.mean(axis=0), axis=1)
+    def basal(graph: FrameGraph) -> Integers:
+        distance = np.linalg.norm(graph.centres - graph.base, axis=1)
         return np.flatnonzero((distance < 1.5 * np.percentile(distance[graph.edges], 90)) & (graph.labels != 0))
 
-    source, target = base(earlier), base(later)
-    moved = drift(earlier.centres[source], later.centres[target], settings.drift_width, settings.drift_stiffness)
+    source, target = basal(earlier), basal(later)
+    # Walls slide along themselves, which point drift sees poorly, so it starts from the shape model's descent.
+    start = earlier.centres[source] + later.base - earlier.base
+    moved = drift(start, later.centres[target], settings.drift_width, settings.drift_stiffness)
     near = (earlier.free[Label.AORTA] | earlier.free[Label.LA])[source]
     distance, partner = KDTree(later.centres[target], balanced_tree=False).query(moved[near])
     return np.stack([source[near], target[partner]], axis=1)[distance < 3]

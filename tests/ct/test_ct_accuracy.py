@@ -1,0 +1,114 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import chordae
+from benchmarks.ring_errors import distance_between, distance_to_ring, frame_distances
+from chordae.algorithms.surfaces import enclosed_volume
+from chordae.analyses.ct import tracking
+from chordae.analyses.ct.settings import Settings
+from chordae.core.image import Image, Timing
+from chordae.core.labels import Label
+
+RINGS = ("mitral_annulus", "aortic_annulus")
+FUNCTION = {"lv_edv", "lv_esv", "lv_sv", "lv_ef", "mapse", "aortic_excursion", "lv_long_axis_strain"}
+
+
+def codes(result):
+    return {finding.code for finding in result.findings}
+
+
+def test_a_beat_gives_the_true_rings_and_named_points(beat, beat_result):
+    for ring in RINGS:
+        assert max(map(distance_between, beat_result.points[ring], beat.points[ring])) < 1.5
+    for name in ("left_hinge", "right_hinge", "non_hinge", "left_trigone", "right_trigone", "apex"):
+        assert np.linalg.norm(beat_result.points[name] - beat.points[name], axis=2).mean() < 4, name
+    assert not [finding for finding in beat_result.findings if finding.level == "warning"]
+
+
+def test_a_beat_gives_the_true_sizes_and_function(beat, beat_result):
+    found = {name: measurement.value for name, measurement in beat_result.measurements.items()}
+    for name, tolerance in {"lv_ef": 3, "mapse": 0.8, "aortic_excursion": 0.8, "lv_long_axis_strain": 1.5}.items():
+        assert found[name] == pytest.approx(beat.truth[name], abs=tolerance), name
+    for name in ("aortic_annulus_area", "mitral_d_area", "lv_edv"):
+        assert found[name] == pytest.approx(beat.truth[name], rel=0.07), name
+    assert found["la_volume"] == pytest.approx(beat.la_volumes.max(), rel=0.12)
+    assert found["lv_edv_index"] == pytest.approx(found["lv_edv"] / 2, rel=0.01)
+    assert beat_result.measurements["aortic_annulus_area"].frame <= 4
+    assert beat_result.measurements["mitral_d_area"].frame >= 6
+
+
+def test_the_meshes_enclose_the_measured_volumes(beat_result):
+    for frame, mesh in enumerate(beat_result.analyses["ct"].anatomy.meshes["left_heart"]):
+        volume = enclosed_volume(mesh.vertices, mesh.faces[mesh.face_labels == Label.LV]) / 1000
+        assert volume == pytest.approx(beat_result.curves["lv_volume"].values[frame], rel=0.03)
+
+
+def test_temporal_edges_mend_a_frame_that_is_misled(beat):
+    settings = Settings()
+    frames = tracking.read_frames(beat.image, settings)
+    graph = frames[4].graph
+    height = frames[4].fit.valve(Label.LA).height_and_radius(graph.midpoints)[0]
+    lure = np.where(abs(height - 11) < 3, 0.1, 1.0)
+    frames[4] = replace(frames[4], graph=replace(graph, lengths=graph.lengths * lure))
+    links = tracking.link_all(frames, beat.image, settings)
+    assert len(links) == len(frames)
+    joined, alone = (
+        frame_distances(tracking.cut_borders(frames, own, settings)[Label.LA], beat.points["mitral_annulus"])[4]
+        for own in (links, [])
+    )
+    assert joined < 0.7 * alone
+
+
+@pytest.mark.parametrize(
+    "overrides",
+    [
+        {"blood_hu": 260, "right_heart_hu": 420, "slice_mm": 2.0, "phase": 0.75},
+        {"dilation": 1.4, "blood_hu": 680, "right_heart_hu": 650, "phase": 0.0},
+        {"wall_mm": 17, "ef": 75, "phase": 0.35, "rotation_deg": (20, -15, 25), "scale": 0.8},
+        {"leaflet_mm": 0.3, "phase": 0.55, "slab_step_mm": 1.0, "field_of_view_mm": 300},
+    ],
+    ids=["bright right heart", "dilated", "thick and turned", "faint leaflets"],
+)
+def test_unusual_scans(simulate, overrides):
+    study = simulate(502, **overrides)
+    result = chordae.ct(study.image)
+    for ring in RINGS:
+        assert distance_between(result.points[ring][0], study.points[ring][0]) < 1.6
+
+
+def test_one_phase_gives_sizes_only_and_names_a_wrong_phase(still):
+    result = chordae.ct(still.image)
+    assert not FUNCTION & result.measurements.keys()
+    assert result.measurements["lv_volume"].value == pytest.approx(still.lv_volumes[0], rel=0.07)
+    assert codes(result) == {"single-phase", "aortic-size-phase"}
+    unknown = chordae.ct(replace(still.image, timing=Timing("single")))
+    assert {"aortic-size-phase", "mitral-size-phase"} <= codes(unknown)
+
+
+def test_part_of_a_beat_gives_sizes_per_phase_and_no_function(beat):
+    timing = Timing("partial", beat.image.timing.phases[3:9])
+    result = chordae.ct(Image(beat.image.grid, 6, lambda n: beat.image.read(n + 3), timing))
+    assert not FUNCTION & result.measurements.keys()
+    assert result.curves["aortic_annulus_area"].values == pytest.approx(
+        beat.sizes["aortic_annulus_area"][3:9], rel=0.06
+    )
+    assert "partial-beat" in codes(result)
+
+
+def test_a_beat_without_phases_may_start_anywhere(beat, beat_result):
+    result = chordae.ct(Image(beat.image.grid, 10, lambda n: beat.image.read((n + 4) % 10), Timing("whole")))
+    assert result.measurements["lv_ef"].value == pytest.approx(beat_result.measurements["lv_ef"].value, abs=1)
+    assert (result.measurements["mitral_d_area"].frame + 4) % 10 >= 6
+
+
+def test_the_real_scan(shared_data):
+    from benchmarks.ct_real import SCAN, reference_points
+
+    points, reference = chordae.ct(SCAN).points, reference_points()
+    assert distance_to_ring(reference["mitral"], points["mitral_annulus"][0]) < 2.5
+    assert distance_to_ring(reference["aortic"], points["aortic_annulus"][0]) < 2.0
+    for name in ("left_hinge", "right_hinge", "non_hinge"):
+        assert np.linalg.norm(points[name][0, 0] - reference[name]) < 4
+    assert np.linalg.norm(points["left_trigone"][0, 0] - reference["posterior"][0]) < 4
