@@ -24,7 +24,7 @@ HEART = (int(Label.LV), int(Label.MYOCARDIUM), int(Label.RV))
 RECIPE = Recipe(labels=(0, *HEART), wall_label=int(Label.MYOCARDIUM))
 SUNNYBROOK_WEIGHT = 0.5  # it teaches another vendor's look, but only one of the three labels
 HELD_OUT_SHARE = 0.7  # of the time; the rest continues on every patient
-CONTINUATION_RATE = 0.5
+CONTINUATION_RATE = 0.2
 
 
 def public_stacks(folder: Path, everyone: bool) -> list[Stack]:

@@ -7,7 +7,7 @@ from scipy import ndimage
 from chordae.algorithms.adaptive_smoothing import adaptive_smoothing, local_discontinuity
 from chordae.algorithms.grey_clusters import k_means, merge_alike
 from chordae.algorithms.window import Window
-from chordae.analyses.cine.consistency import flickering_slices, tidy
+from chordae.analyses.cine.consistency import clear_above_the_diastolic_base, flickering_slices, tidy
 from chordae.core.labels import Label
 from chordae.measure.wall import ray_thickness
 from tests.cine.phantom import make_phantom
@@ -48,6 +48,15 @@ def test_tidying_removes_islands_holes_and_the_atrium(step):
     flawed[4, 10:14, 10:14], flawed[5, 140:144, 10:14], flawed[4, 84:87, 88:91] = Label.LV, Label.RV, Label.MYOCARDIUM
     flawed[0] = clean[1] == Label.LV
     assert np.array_equal(tidy(flawed[::step]), clean[::step])
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_the_base_cannot_rise_in_systole(step):
+    clean = make_phantom((1.0, 0.0)).labels
+    flawed = clean.copy()
+    flawed[0, 0] = clean[0, 1] * (clean[0, 1] != Label.RV)
+    clear_above_the_diastolic_base(flawed[:, ::step])
+    assert np.array_equal(flawed, clean)
 
 
 def test_a_slice_flickers_unless_the_base_enters_it_at_end_diastole():

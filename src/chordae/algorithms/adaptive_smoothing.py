@@ -14,7 +14,7 @@ def adaptive_smoothing(
     Each pass moves a pixel toward the weighted mean of its eight neighbours. Both weights fall as a discontinuity
     rises, which fixes the signs that the paper's text has lost: η = exp(−α Φ(σ̃², θ)) and γ = exp(−E / S).
     """
-    smooth = images.astype(np.float32)
+    smooth: Floats = images.astype(np.float32)
     gain = np.exp(-np.float32(alpha) * contextual_discontinuity(smooth, radius, theta))
     for _ in range(passes):
         weights = gain * np.exp(-local_discontinuity(smooth) / np.float32(edge_scale))

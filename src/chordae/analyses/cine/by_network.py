@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from chordae.algorithms.window import Window
-from chordae.analyses.cine.consistency import flickering_slices, tidy
+from chordae.analyses.cine.consistency import clear_above_the_diastolic_base, flickering_slices, tidy
 from chordae.analyses.cine.settings import Settings
 from chordae.analyses.cine.stack import Contours, no_ventricle
 from chordae.core.arrays import Floats, Integers
@@ -23,7 +23,7 @@ FEW_FRAMES = 2
 """With no more frames than this, every slice can afford every view."""
 DOUBTFUL_SHARE = 0.06
 DOUBTFUL_VIEWS = 4
-UNSURE_BLUR = 0.16
+UNSURE_BLUR = 0.14
 HOPELESS_BLUR = 0.3
 
 
@@ -43,6 +43,8 @@ def segment_by_network(stack: Stack, settings: Settings) -> Contours:
     labels[:, :, *window.box] = each_frame(
         "Tidying", lambda frame: tidy(_most_probable(network, window.paste(probabilities[frame]))), len(labels)
     )
+    if stack.timing.shows_function:
+        clear_above_the_diastolic_base(labels[:, :, *window.box])
     return Contours(stack.grid, labels, findings=_findings(network, probabilities), stack=stack)
 
 

@@ -5,7 +5,7 @@ from scipy import ndimage
 
 from chordae.core.arrays import Floats, Integers, Mask
 from chordae.core.labels import Label
-from chordae.measure.ventricle import cavity_slices, enclosed_share
+from chordae.measure.ventricle import base_comes_first, cavity_slices, enclosed_share
 
 MIN_ENCLOSED_SHARE = 0.5
 """Readers count a basal slice as ventricle if muscle surrounds at least half of its blood."""
@@ -48,14 +48,27 @@ def _clear_beyond_the_base(labels: Integers) -> None:
             return
 
 
+def clear_above_the_diastolic_base(frames: Integers) -> None:
+    """The base only descends from end-diastole, so a slice that is above it then is above it throughout."""
+    fullest = frames[_fullest_frame(np.count_nonzero(frames == Label.LV, axis=(2, 3)))]
+    if np.any(fullest == Label.LV):
+        base = cavity_slices(fullest)[0]
+        above = frames[:, :base] if base_comes_first(fullest) else frames[:, base + 1 :]
+        above[above != Label.RV] = Label.BACKGROUND
+
+
+def _fullest_frame(areas: Floats) -> int:
+    """Judged from (frames, slices) cavity areas by the slices that the base does not pass through."""
+    return int(areas[:, areas.min(axis=0) > FLICKER_SHARE * areas.max(axis=0)].sum(axis=1).argmax())
+
+
 def flickering_slices(areas: Floats) -> Mask:
     """Which of a whole beat's (frames, slices) cavity areas jump away from both neighbouring frames."""
     if len(areas) < MIN_FRAMES_FOR_FLICKER:
         return np.zeros(areas.shape, bool)
     before, after = areas - np.roll(areas, 1, axis=0), areas - np.roll(areas, -1, axis=0)
     jump = np.where(before * after > 0, np.minimum(np.abs(before), np.abs(after)), 0)
-    # The base may rightly enter a slice for the fullest frame alone, or leave it for the emptiest.
-    steady_volume = areas[:, areas.min(axis=0) > FLICKER_SHARE * areas.max(axis=0)].sum(axis=1)
-    fullest, emptiest = steady_volume.argmax(), steady_volume.argmin()
-    jump[fullest, before[fullest] > 0] = jump[emptiest, before[emptiest] < 0] = 0
+    # The atrial kick may rightly lift the base into a slice for the fullest frame alone. End-systole lasts longer.
+    fullest = _fullest_frame(areas)
+    jump[fullest, before[fullest] > 0] = 0
     return jump > FLICKER_SHARE * np.maximum(areas.max(axis=0), areas.max() / 2)
