@@ -13,6 +13,7 @@ from chordae.analyses.ct.settings import Settings
 from chordae.core.errors import Refusal
 from chordae.core.image import Image
 from chordae.core.labels import Label
+from chordae.measure.rings import hinge_angle, saddle_height
 from chordae.simulate import simulate_ct
 
 GROUPS = {"30 hearts as drawn": (range(1000, 1030), {}), "12 more with calcium": (range(1030, 1042), {"calcium": 0.5})}
@@ -20,6 +21,7 @@ RINGS = {"mitral_annulus": Label.LA, "aortic_annulus": Label.AORTA}
 RELATIVE = {"aortic_annulus_area": 5, "aortic_annulus_perimeter": 3, "mitral_d_area": 5, "mitral_d_perimeter": 3}
 RELATIVE |= {"lv_edv": "", "la_volume": ""}
 ABSOLUTE = {"lv_ef": "points", "mapse": "mm", "aortic_excursion": "mm", "lv_long_axis_strain": "points"}
+ABSOLUTE |= {"mitral_trigone_distance": "mm", "mitral_saddle_height": "mm", "aorto_mitral_angle": "°"}
 
 
 def score(seed: int, overrides: dict, errors: dict[str, list], cuts: dict[tuple, list]) -> set[str]:
@@ -29,6 +31,14 @@ def score(seed: int, overrides: dict, errors: dict[str, list], cuts: dict[tuple,
     scan = Image.from_array(frames, study.image.grid, study.image.timing)
     result = chordae.ct(scan)
     truth = study.truth | {"la_volume": study.la_volumes.max()}
+    mitral, aortic, posterior, apex = (
+        study.points[name][result.measurements["mitral_d_area"].frame] for name in (*RINGS, "mitral_posterior", "apex")
+    )
+    truth["mitral_trigone_distance"] = np.linalg.norm(posterior[0] - posterior[-1])
+    truth |= {
+        "mitral_saddle_height": saddle_height(mitral),
+        "aorto_mitral_angle": hinge_angle(aortic, posterior, apex[0]),
+    }
     for ring in RINGS:
         errors[ring].append(np.mean(list(map(distance_between, result.points[ring], study.points[ring]))))
     for name in (RELATIVE | ABSOLUTE).keys() & result.measurements.keys():

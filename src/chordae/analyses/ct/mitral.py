@@ -23,7 +23,7 @@ WIDEST_CORNER = 0.6
 SEARCH_MM = 16.0
 USUAL_TILT = 0.3
 SHARPNESS = 6.0
-CURTAIN_MM = 3.8
+CURTAIN_MM = 3.0 + 4.5 * wrapped(ANGLES) ** 2
 """How far below the aortic basal plane the anterior leaflet hinges. One smooth sheet runs from wall to leaflet."""
 HALF_CURTAIN_MM = 0.6
 

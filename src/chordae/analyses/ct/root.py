@@ -108,8 +108,8 @@ def find_hinges(root: Root, expected: Points | None = None, tolerance_mm: float 
     return wall.cylinder.to_world(root.angles, found, wall.along(wall.radius, found, root.angles))
 
 
-def section(wall: Wall, plane: Cylinder, height: float = 0.0) -> tuple[Points, Floats]:
-    """Where the wall crosses a plane, at each of its angles, and the trust in each point."""
+def section(wall: Wall, plane: Cylinder, height: Floats | float = 0.0) -> tuple[Points, Floats]:
+    """Where the wall crosses a plane, or passes `height` above it, at each of its angles, and the trust in each point."""
     heights = np.zeros(len(ANGLES))
     for _ in range(5):
         points = wall.cylinder.to_world(ANGLES, heights, wall.along(wall.radius, heights))
