@@ -35,6 +35,12 @@ def test_points_without_a_frame_are_ambiguous_in_a_beat(beat, tmp_path):
         chordae.ct(beat.image, points=write_points(tmp_path / "apex.csv", {"apex": beat.points["apex"][0, 0]}))
 
 
+def test_swapped_hinges_are_refused(still):
+    given = {"left_hinge": still.points["right_hinge"][0, 0], "right_hinge": still.points["left_hinge"][0, 0]}
+    with pytest.raises(Refusal, match="Check its name"):
+        chordae.ct(still.image, points=given)
+
+
 def test_given_trigones_end_the_d(still, tmp_path):
     arc = still.points["mitral_posterior"][0]
     given = {"left_trigone": arc[5], "right_trigone": arc[-6]}

@@ -10,7 +10,7 @@ from chordae.algorithms.alignment import axes_about
 from chordae.algorithms.loops import Cylinder, even_angles, smooth_periodic, wrapped
 from chordae.analyses.ct.blood import Phase
 from chordae.analyses.ct.root import RING_POINTS, basal_plane, section
-from chordae.analyses.ct.wall import ANGLES, CLEAR_LEAFLET, RADIAL_STEP_MM, Wall, trace_wall
+from chordae.analyses.ct.wall import ANGLES, CLEAR_EDGE, CLEAR_LEAFLET, RADIAL_STEP_MM, Wall, trace_wall
 from chordae.core.arrays import Array, Floats, Points, Vector
 from chordae.core.labels import Label
 
@@ -106,4 +106,4 @@ def find_annulus(
     at = even_angles(RING_POINTS)
     heights = smooth_periodic(angles, np.concatenate([heights, horn_height]), weights + 0.3, at, 4.5)
     radius = smooth_periodic(angles, np.concatenate([radius, horn_radius - HALF_CURTAIN_MM]), weights, at, 4.5, 1.5)
-    return wall.cylinder.to_world(at, heights, radius), float(np.mean(trust > 0.3))
+    return wall.cylinder.to_world(at, heights, radius), float(np.mean(trust > CLEAR_EDGE))

@@ -13,6 +13,7 @@ from chordae.analyses.ct.root import HINGES
 from chordae.analyses.ct.settings import Settings
 from chordae.analyses.ct.valves import SMOOTHING_BEATS, corrected, find_trigones, follow_valves, posterior_segment
 from chordae.core.anatomy import Anatomy
+from chordae.core.arrays import Points
 from chordae.core.image import Image
 from chordae.core.labels import Label
 from chordae.core.request import Request
@@ -49,16 +50,19 @@ def _add_landmarks(anatomy: Anatomy, request: Request[Settings], cyclic: bool) -
     """The apex, the trigones and the annulus between them, which follow from the chambers and rings."""
     mitral, aortic = anatomy.points["mitral_annulus"], anatomy.points["aortic_annulus"]
     count = len(mitral)
+
+    def with_given(found: Points, *names: str) -> Points:
+        return corrected(found, given_paths(request, names, count), names, cyclic)
+
     cavities = each_frame(
         "Finding the apex",
         lambda n: find_apex(anatomy.labels[n] == Label.LV.value, anatomy.grid, mitral[n].mean(axis=0)),
         count,
     )
     tips, volumes = (np.array(values) for values in zip(*cavities, strict=True))
-    apex = smooth_paths(tips[:, None], volumes, cyclic, SMOOTHING_BEATS * count)
-    apex = corrected(apex, given_paths(request, ("apex",), count), cyclic)
+    apex = with_given(smooth_paths(tips[:, None], volumes, cyclic, SMOOTHING_BEATS * count), "apex")
     trigones = np.array([find_trigones(mitral[n], aortic[n], apex[n, 0]) for n in range(count)])
-    trigones = corrected(trigones, given_paths(request, ("left_trigone", "right_trigone"), count), cyclic)
+    trigones = with_given(trigones, "left_trigone", "right_trigone")
     posterior = np.array([posterior_segment(mitral[n], aortic[n], apex[n, 0], trigones[n]) for n in range(count)])
     anatomy.points |= {"mitral_posterior": posterior, "apex": apex}
     anatomy.points |= {"left_trigone": posterior[:, :1], "right_trigone": posterior[:, -1:]}

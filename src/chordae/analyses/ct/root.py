@@ -9,7 +9,7 @@ from scipy.special import softmax
 from chordae.algorithms.alignment import axes_about, unit
 from chordae.algorithms.loops import Cylinder, even_angles, smooth_periodic, wrapped
 from chordae.analyses.ct.blood import Phase
-from chordae.analyses.ct.wall import ANGLES, CLEAR_LEAFLET, Wall, trace_wall
+from chordae.analyses.ct.wall import ANGLES, CLEAR_EDGE, CLEAR_LEAFLET, Wall, trace_wall
 from chordae.core.arrays import Array, Floats, Points, Vector
 from chordae.core.labels import Label
 
@@ -51,9 +51,8 @@ def _sinus_angles(wall: Wall, size: float) -> tuple[Floats, Floats]:
     bulge = np.fft.irfft(spectrum[:, row] * (np.arange(len(spectrum)) >= 3), len(ANGLES))
     offsets = wrapped(ANGLES - angles[:, None])
     weight = np.maximum(bulge - bulge.min() / 2, 0) * np.exp(-((offsets / 0.9) ** 4)) + 1e-9
-    return angles + (weight * offsets).sum(axis=1) / weight.sum(axis=1), 2 * np.abs(
-        spectrum[2:4, row] / spectrum[0, row]
-    )
+    lobes = 2 * np.abs(spectrum[2:4, row] / spectrum[0, row])
+    return angles + (weight * offsets).sum(axis=1) / weight.sum(axis=1), lobes
 
 
 def trace_root(phase: Phase, chambers: Array, border: Points, outflow: Vector, mitral: Vector, size: float) -> Root:
@@ -109,7 +108,7 @@ def find_hinges(root: Root, expected: Points | None = None, tolerance_mm: float 
 
 
 def section(wall: Wall, plane: Cylinder, height: Floats | float = 0.0) -> tuple[Points, Floats]:
-    """Where the wall crosses a plane, or passes `height` above it, at each of its angles, and the trust in each point."""
+    """Where the wall passes `height` above a plane at each of its angles, and the trust in each point."""
     heights = np.zeros(len(ANGLES))
     for _ in range(5):
         points = wall.cylinder.to_world(ANGLES, heights, wall.along(wall.radius, heights))
@@ -128,6 +127,5 @@ def basal_ring(wall: Wall, hinges: Points) -> tuple[Points, float]:
     points, trust = section(wall, plane)
     angle, _, radius = plane.from_world(points)
     at = even_angles(RING_POINTS)
-    return plane.to_world(at, 0.0, smooth_periodic(angle, radius, trust + 0.02, at, 3.5, 1.0)), float(
-        np.mean(trust > 0.3)
-    )
+    radius = smooth_periodic(angle, radius, trust + 0.02, at, 3.5, 1.0)
+    return plane.to_world(at, 0.0, radius), float(np.mean(trust > CLEAR_EDGE))

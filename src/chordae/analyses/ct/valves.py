@@ -7,8 +7,9 @@ import numpy as np
 from chordae.algorithms.loops import Cylinder, wrapped
 from chordae.algorithms.trajectories import FEWEST_FRAMES, consensus, smooth_paths
 from chordae.analyses.ct.mitral import Inflow, find_annulus
-from chordae.analyses.ct.root import Root, basal_ring, find_hinges
+from chordae.analyses.ct.root import HINGES, Root, basal_ring, find_hinges
 from chordae.core.arrays import Floats, Points
+from chordae.core.errors import Refusal
 from chordae.measure.rings import evenly_spaced
 
 AGREEMENT_MM = 2.0
@@ -17,6 +18,8 @@ SMOOTHING_BEATS = 0.06
 TRIGONE_DEGREES = 50
 """From the middle of the curtain to each trigone, seen from the annulus's centre."""
 POSTERIOR_POINTS = 49
+FARTHEST_CORRECTION_MM = 15
+"""Farther away, a point is likelier misnamed than right, and the traced wall does not reach it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +53,7 @@ def follow_valves(
         expected = consensus(hinges, volumes, cyclic)
         hinges = np.array([find_hinges(roots[n], expected[n], AGREEMENT_MM) for n in frames])
     hinges, aortic_jump = settle(hinges)
-    hinges = corrected(hinges, given, cyclic)
+    hinges = corrected(hinges, given, HINGES, cyclic)
     aortic, aortic_seen = zip(*(basal_ring(roots[n].wall, hinges[n]) for n in frames), strict=True)
 
     found = [find_annulus(inflows[n], roots[n].wall, hinges[n], size) for n in frames]
@@ -62,8 +65,14 @@ def follow_valves(
     return Valves(hinges, np.array(aortic), mitral, np.array(aortic_seen), mitral_seen, aortic_jump, mitral_jump)
 
 
-def corrected(found: Points, given: Points, cyclic: bool) -> Points:
+def corrected(found: Points, given: Points, names: tuple[str, ...], cyclic: bool) -> Points:
     """(frames, points, 3) paths through the given points, whose shift carries over to the frames that are NaN."""
+    moves = np.nan_to_num(np.linalg.norm(given - found, axis=2)).max(axis=0)
+    if moves.max() > FARTHEST_CORRECTION_MM:
+        raise Refusal(
+            f"The given {names[moves.argmax()]} lies {moves.max():.0f} mm from where the scan shows it, and at most "
+            f"{FARTHEST_CORRECTION_MM} mm can be corrected. Check its name and frame, or give labels instead."
+        )
     frames, shift = np.arange(len(found)), np.zeros_like(found)
     for point, axis in np.ndindex(found.shape[1:]):
         offsets = (given - found)[:, point, axis]

@@ -19,6 +19,8 @@ HEIGHT_STEP_MM = 0.75
 FLANK_MM = 1.7
 """How far to each side of a leaflet blood is expected."""
 CORNER_MM = 3.5
+CLEAR_EDGE = 0.3
+"""The trust above which a place counts as seen."""
 CLEAR_LEAFLET = 0.15
 """The dip, as a share of the contrast, at which a leaflet gives half of its most evidence."""
 
