@@ -20,7 +20,8 @@ from training.network.export import export
 from training.network.train import load_checkpoint, save_checkpoint, train
 from training.network.unet import UNet
 from training.scar_data import emidec_cases
-from training.scar_sampler import WALL, EnhancementSampler
+from training.scar_sampler import EnhancementSampler
+from training.scar_simulation import WALL
 
 RECIPE = Recipe(labels=(0, *HEART, *WALL[1:]), pixel_mm=1.2, patch_pixels=112, wall_label=int(Label.MYOCARDIUM))
 DRAWN = (int(Label.LV), *WALL)

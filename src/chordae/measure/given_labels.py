@@ -14,6 +14,7 @@ from chordae.measure.ventricle import enclosed_share, wall_mask
 MAX_CORNER_ERROR_MM = 1.0
 MIN_ENCLOSED_SHARE = 0.7
 MAX_BARE_CAVITY_ASPECT = 1.6
+MAX_SHARED_BORDER = 0.1
 
 
 def checked_labels(given: Image, grid: Grid, frame_count: int) -> Integers:
@@ -51,6 +52,12 @@ def _check_anatomy(labels: Integers, grid: Grid) -> None:
         return float(np.median([enclosed_share(*pair) for pair in planes])) if planes else 0.0
 
     expected = "1 must be the left ventricle's cavity, 2 its myocardium and 3 the right ventricle."
+    side_by_side = np.hstack(list(labels))
+    if wall.any() and enclosed_share(side_by_side == Label.RV, side_by_side == Label.LV) > MAX_SHARED_BORDER:
+        raise Refusal(
+            f"Label 3 lies against the cavity, as EMIDEC's infarct does: {expected} "
+            "If 3 is scar and 4 no-reflow, add --label-map 3=9,4=10."
+        )
     if enclosure(Label.RV) > max(enclosure(Label.LV), MIN_ENCLOSED_SHARE):
         raise Refusal(
             f"The myocardium surrounds label 3, not label 1, so the ventricles are swapped, as in ACDC: {expected} "

@@ -35,6 +35,10 @@ class Stack:
     def slice_mm(self) -> float:
         return slice_distance(self.grid)
 
+    @property
+    def spacing(self) -> Floats:
+        return np.array([self.slice_mm, *self.pixel_mm])
+
     def window(self, centre: Floats, pixels: int, pixel_mm: float) -> Window:
         return Window(self.grid.shape[1:], self.pixel_mm, centre, pixels, pixel_mm)
 

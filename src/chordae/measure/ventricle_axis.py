@@ -23,10 +23,11 @@ TILTS = np.linspace(-0.75, 0.75, 11)
 TILT_COST = 0.25
 
 
-def likely_axes(stack: Stack) -> Floats:
+def likely_axes(stack: Stack, off_centre_mm: float = OFF_CENTRE_MM) -> Floats:
     """(axes, slices, 2): the cavity's (row, column) in each slice, along the best straight axis and its close rivals.
 
-    With a seed, the one axis is the best that passes within reach of it.
+    With a seed, the one axis is the best that passes within reach of it. Without, `off_centre_mm` is the
+    spread of the preference for the image's middle.
     """
     shape, count = np.array(stack.grid.shape[1:]), stack.grid.shape[0]
     window = stack.window((shape - 1) / 2, int((shape * stack.pixel_mm).max() / PIXEL_MM), PIXEL_MM)
@@ -47,7 +48,7 @@ def likely_axes(stack: Stack) -> Floats:
 
     places_mm = np.moveaxis(np.indices(evidence.shape), 0, -1) * PIXEL_MM
     if stack.seed is None:
-        evidence *= np.exp(-0.5 * np.square((places_mm - places_mm.mean(axis=(0, 1))) / OFF_CENTRE_MM).sum(axis=-1))
+        evidence *= np.exp(-0.5 * np.square((places_mm - places_mm.mean(axis=(0, 1))) / off_centre_mm).sum(axis=-1))
         evidence *= np.sqrt(_motion(images) + 1e-6)
     else:
         from_seed = np.linalg.norm(places_mm - window.from_slice(stack.seed[1:]) * PIXEL_MM, axis=-1)

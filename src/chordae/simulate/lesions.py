@@ -28,8 +28,8 @@ class Lesion:
 
 def smooth_noise(shape: tuple[int, ...], knot_steps: tuple[float, ...], random: np.random.Generator) -> Floats:
     """A random field of about unit spread that changes over `knot_steps` voxels along each axis."""
-    field = random.standard_normal([int(size / step) + 2 for size, step in zip(shape, knot_steps, strict=True)])
-    field = 1.5 * field.astype(np.float32)
+    knots = [int(size / step) + 2 for size, step in zip(shape, knot_steps, strict=True)]
+    field: Floats = 1.5 * random.standard_normal(knots).astype(np.float32)
     for axis, (size, step) in enumerate(zip(shape, knot_steps, strict=True)):
         hats = np.maximum(1 - np.abs(np.arange(size)[:, None] / step - np.arange(field.shape[axis])), 0)
         field = np.moveaxis(np.tensordot(hats.astype(np.float32), field, (1, axis)), 0, axis)
@@ -65,8 +65,9 @@ def draw_lesion(labels: Integers, spacing: Floats, pattern: str, random: np.rand
 
 def _wall_coordinates(labels: Integers) -> tuple[Floats, Floats]:
     """Depth from 0 at the endocardium to 1 at the epicardium, and the angle around each slice's ventricle."""
-    depth, angle = np.ones(labels.shape), np.zeros(labels.shape)
-    rows, columns = np.indices(labels.shape[1:])
+    depth: Floats = np.ones(labels.shape)
+    angle: Floats = np.zeros(labels.shape)
+    places: Integers = np.indices(labels.shape[1:])
     for index, plane in enumerate(labels):
         cavity = plane == Label.LV
         if cavity.any():
@@ -75,7 +76,7 @@ def _wall_coordinates(labels: Integers) -> tuple[Floats, Floats]:
                 np.maximum(ndimage.distance_transform_edt(each), 0.6) - 0.5 for each in (~cavity, ventricle)
             )
             depth[index] = inner / (inner + outer)
-            angle[index] = np.arctan2(rows - rows[cavity].mean(), columns - columns[cavity].mean())
+            angle[index] = np.arctan2(*(places - places[:, cavity].mean(axis=1)[:, None, None]))
     return depth, angle
 
 

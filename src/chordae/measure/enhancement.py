@@ -1,0 +1,158 @@
+"""Scar by the usual thresholds, in a short-axis stack of (slices, rows, columns) with a labelled wall.
+
+Everything is measured from remote muscle and never from zero, which phase-sensitive images put anywhere.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+
+from chordae.core.arrays import Floats, Integers, Mask
+from chordae.core.labels import Label
+from chordae.measure.ventricle import centroid, wall_mask
+
+IN_PLANE = np.pad(np.ones((1, 3, 3), bool), ((1, 1), (0, 0), (0, 0)))
+RIM_MM = 1.5
+"""This near its contours the wall is mixed with blood or fat."""
+MIDDLE_SHARE = 0.3
+"""The middle of a wall that is too thin to have rims."""
+REACH_MM = 3.0
+REMOTE_DEGREES = 90
+LEAST_REMOTE_PIXELS = 8
+LEAST_CONTRAST_SHARE = 0.5
+"""Of the stack's usual contrast. A slice whose darkest sector is nearer to blood is enhanced all round."""
+LEAST_PATCH_MM2 = 8.0
+ENHANCED_SD = 5.0
+ENHANCED_CONTRASTS = (0.4, 0.85)
+"""Shares of blood's excess that bound that threshold, in very clean and in very noisy images."""
+LEAST_ENHANCED_MM3 = 250.0
+LEAST_ENHANCED_SHARE, UNMISTAKABLE_SD = 0.015, 10.0
+"""Healthy walls hold specks that pass the threshold, so enhancement must be this large or this bright."""
+PEAK_PERCENTILE = 98
+LEAST_HOLE_MM = 1.4
+MOST_HOLE_SHARE = 0.35
+
+
+@dataclass(frozen=True, eq=False)
+class Enhancement:
+    excess: Floats
+    """Signal above that of the slice's remote muscle."""
+    sd: float
+    """Of remote muscle."""
+    contrast: float
+    """The excess of blood."""
+    slice_contrast: Floats
+    remote: Mask
+    core: Mask
+    """The wall without its rims."""
+    labels: Integers
+    spacing: Floats
+
+    def by_sd(self, count: float) -> Mask:
+        return self._with_dark_cores(self._above(count * self.sd))
+
+    def by_half_maximum(self, known_scar: Mask | None = None) -> Mask:
+        """Above half of the scar's peak. Without clear enhancement or `known_scar` there is no peak, and no scar."""
+        scar = self.clearly_enhanced()
+        is_small = 0 < scar.sum() < LEAST_ENHANCED_SHARE * wall_mask(self.labels).sum()
+        if is_small and np.median(self.excess[scar]) < UNMISTAKABLE_SD * self.sd:
+            scar = np.zeros_like(scar)
+        if known_scar is not None:
+            scar = scar | known_scar
+        peaks = self.excess[scar & self.core if np.any(scar & self.core) else scar]
+        if not len(peaks) or (peak := np.percentile(peaks, PEAK_PERCENTILE)) <= 2 * self.sd:
+            return np.zeros_like(scar)
+        return self._with_dark_cores(self._above(peak / 2))
+
+    def clearly_enhanced(self) -> Mask:
+        """Patches in the wall's core that stand well above the noise, and well toward blood."""
+        least, most = (share * self.slice_contrast[:, None, None] for share in ENHANCED_CONTRASTS)
+        bright = self.core & (self.excess > np.clip(ENHANCED_SD * self.sd, least, most))
+        return without_small_parts(bright, LEAST_ENHANCED_MM3 / self.spacing.prod(), np.ones((3, 3, 3)))
+
+    def no_reflow_in(self, scar: Mask) -> Mask:
+        """The parts of a scar from `by_half_maximum` that are in it for being enclosed, and not for being bright."""
+        if not scar.any():
+            return scar
+        dark = scar & (self.excess < np.percentile(self.excess[scar], PEAK_PERCENTILE) / 3)
+        return ndimage.binary_propagation(self._depth(dark) >= LEAST_HOLE_MM, IN_PLANE, dark)
+
+    def _above(self, threshold: float) -> Mask:
+        """What is bright in the core, followed out into the rims. Rims that are bright by themselves are not scar."""
+        bright = wall_mask(self.labels) & (self.excess > threshold)
+        inner = without_small_parts(bright & self.core, LEAST_PATCH_MM2 / self.spacing[1:].prod(), IN_PLANE)
+        return ndimage.binary_dilation(inner, IN_PLANE, max(round(REACH_MM / self.spacing[1:].mean()), 1), bright)
+
+    def _with_dark_cores(self, scar: Mask) -> Mask:
+        """Add no-reflow: dark wall that scar encloses, alone or against the cavity."""
+        wall, filled = wall_mask(self.labels), scar.copy()
+        for index in np.flatnonzero(scar.any(axis=(1, 2))):
+            dark, count = ndimage.label(wall[index] & ~scar[index])
+            for part in (dark == number for number in range(1, count + 1)):
+                border = ndimage.binary_dilation(part) & ~part
+                closed = np.all(scar[index][border] | (self.labels[index][border] == Label.LV))
+                if closed and part.sum() < MOST_HOLE_SHARE * wall[index].sum():
+                    filled[index] |= part
+        return filled
+
+    def _depth(self, mask: Mask) -> Floats:
+        return _depth_mm(mask, self.spacing)
+
+
+def without_small_parts(mask: Mask, least_voxels: float, structure: Mask) -> Mask:
+    parts = ndimage.label(mask, structure)[0]
+    return mask & (np.bincount(parts.ravel()) >= least_voxels)[parts]
+
+
+def find_enhancement(image: Floats, labels: Integers, spacing: Floats) -> Enhancement | None:
+    """None where no slice has enough wall round a cavity to take remote muscle from."""
+    wall, cavity = wall_mask(labels), labels == Label.LV
+    core, remote = np.zeros_like(wall), np.zeros_like(wall)
+    (box,) = ndimage.find_objects(ndimage.binary_dilation((cavity | wall).any(axis=0)).astype(np.uint8))
+    inner, outer = (_depth_mm(side[:, *box], spacing) for side in (~cavity, cavity | wall))
+    core[:, *box] = np.minimum(inner, outer) >= np.minimum(RIM_MM, (0.5 - MIDDLE_SHARE / 2) * (inner + outer))
+    core &= wall
+    muscle, blood = np.full((2, len(image)), np.nan)
+    for index in np.flatnonzero(cavity.any(axis=(1, 2)) & (core.sum(axis=(1, 2)) >= 4 * LEAST_REMOTE_PIXELS)):
+        # Papillary muscles darken part of the cavity.
+        blood[index] = np.quantile(image[index][cavity[index]], 0.65)
+        sector = _darkest_sector(image[index], core[index], centroid(cavity[index]), spacing[1:])
+        # Widespread scar leaves no sector free, and a few bright pixels would multiply the standard deviation.
+        low, middle = np.quantile(image[index][sector], [0.16, 0.5])
+        remote[index] = sector & (image[index] <= middle + max(4 * (middle - low), (blood[index] - middle) / 4))
+        muscle[index] = image[index][remote[index]].mean()
+    if np.isnan(muscle).all():
+        return None
+    contrast = float(np.nanmedian(blood - muscle))
+    usual = float(np.nanquantile(blood - muscle, 0.75))
+    sound = np.flatnonzero(blood - muscle >= min(LEAST_CONTRAST_SHARE * usual, usual))
+    remote[np.setdiff1d(np.arange(len(image)), sound)] = False
+    nearest_sound = sound[np.abs(np.arange(len(image))[:, None] - sound).argmin(axis=1)]
+    excess = image - muscle[nearest_sound, None, None]
+    # The floor keeps a noiseless image's thresholds above its rounding.
+    sd = max(float(excess[remote].std()), 0.005 * abs(contrast))
+    # A small cavity is mixed with muscle, and would understate its slice's contrast.
+    slice_contrast = np.fmax(blood - muscle, 0.85 * contrast)
+    return Enhancement(excess, sd, contrast, slice_contrast, remote, core, labels, spacing)
+
+
+def _depth_mm(mask: Mask, spacing: Floats) -> Floats:
+    """How far each pixel's centre lies inside the mask's border, within its slice."""
+    depth = np.where(mask, 1e3, 0.0)
+    for index in np.flatnonzero(mask.any(axis=(1, 2)) & ~mask.all(axis=(1, 2))):
+        depth[index] = ndimage.distance_transform_edt(mask[index], spacing[1:]) - spacing[1:].min() / 2
+    return depth
+
+
+def _darkest_sector(image: Floats, core: Mask, centre: Floats, pixel_mm: Floats) -> Mask:
+    """The quarter of one slice's wall that is darkest and most even. No-reflow is dark too, but lies in bright scar."""
+    degrees = np.degrees(np.arctan2(*((np.argwhere(core) - centre) * pixel_mm).T))
+    sectors = (degrees - np.arange(0, 360, 15)[:, None]) % 360 < REMOTE_DEGREES
+    values = image[core]
+    sector = np.zeros_like(core)
+    sector[core] = min(
+        (each for each in sectors if each.sum() >= LEAST_REMOTE_PIXELS),
+        key=lambda each: values[each].mean() + values[each].std(),
+    )
+    return sector

@@ -1,0 +1,40 @@
+"""How far scar reaches round and through the wall of a short-axis label map."""
+
+import numpy as np
+
+from chordae.core.arrays import Floats, Integers, Mask
+from chordae.core.grid import Grid
+from chordae.core.labels import Label
+from chordae.measure.segments import Bearing, segment_map, segment_means, slice_levels
+from chordae.measure.ventricle import cavity_slices, centroid, wall_mask
+from chordae.measure.wall import MIN_WALL_MM, RAY_ANGLES, ray_lengths
+
+LEAST_SCAR_MM = 1.0
+"""A ray with less only grazes the scar."""
+
+
+def scar_mask(labels: Integers) -> Mask:
+    """Scar, of which no-reflow is a part."""
+    return (labels == Label.SCAR) | (labels == Label.NO_REFLOW)
+
+
+def segment_extent(labels: Integers, grid: Grid, bearing: Bearing) -> Floats:
+    """The percentage of each of the 16 segments' wall that is scar."""
+    return segment_means(segment_map(labels, grid, bearing), 100.0 * scar_mask(labels))
+
+
+def ray_transmurality(labels: Integers, grid: Grid) -> Floats:
+    """(cavity slices from base to apex, rays): scar's percentage of the wall's thickness; NaN where it has none."""
+    shares = []
+    for plane in labels[cavity_slices(labels)]:
+        centre = centroid(plane == Label.LV)
+        scar, wall = (ray_lengths(mask, centre, grid.spacing[1:]) for mask in (scar_mask(plane), wall_mask(plane)))
+        shares.append(np.where(scar >= LEAST_SCAR_MM, 100 * scar / np.maximum(wall, MIN_WALL_MM), np.nan))
+    return np.array(shares)
+
+
+def segment_transmurality(labels: Integers, grid: Grid, bearing: Bearing) -> Floats:
+    """The mean over each segment's scarred rays: 0 in a healthy segment, and NaN in one without wall."""
+    rays = ray_transmurality(labels, grid)
+    means = segment_means(np.array([bearing.segments(level, RAY_ANGLES) for level in slice_levels(len(rays))]), rays)
+    return np.where(np.isnan(means), 0 * segment_extent(labels, grid, bearing), means)
