@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 from chordae.core.errors import Refusal
 from chordae.core.version import __version__
 
-__all__ = ["Refusal", "Result", "__version__", "analyze", "cine", "ct", "demo", "inspect"]
+__all__ = ["Refusal", "Result", "__version__", "analyze", "build_templates", "cine", "ct", "demo", "inspect", "scar"]
 
 if TYPE_CHECKING:
-    from chordae.api import Result, analyze, cine, ct, demo, inspect
+    from chordae.api import Result, analyze, build_templates, cine, ct, demo, inspect, scar
 else:
     # Loaded on first use, so that importing chordae or asking it for help does not wait for numpy.
     def __getattr__(name):

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from chordae.analyses import Analysis
+from chordae.analyses import ANALYSES, Analysis
 from chordae.core.anatomy import Anatomy, Mesh
 from chordae.core.result import AnalysisResult, Curve, Layout, Measurement
 
@@ -40,6 +40,6 @@ def install(monkeypatch):
 
         return SimpleNamespace(segment=recording, measure=measure, requests=requests)
 
-    pipelines = {"ct": pipeline(), "cine": pipeline()}
+    pipelines = {name: pipeline() for name in ANALYSES}
     monkeypatch.setattr(Analysis, "pipeline", property(lambda analysis: pipelines[analysis.name]))
     return pipelines

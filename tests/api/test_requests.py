@@ -151,7 +151,7 @@ def test_a_file_without_tags_is_taken_as_given_but_analyze_must_recognise_it(tmp
     with pytest.raises(Refusal, match=r"(?s)nothing to analyse.*Name the analysis"):
         chordae.analyze(path)
     result = chordae.analyze(scans.write_nifti(CT, tmp_path / "ct.nii"))
-    assert (list(result.analyses), list(result.skipped), result.failed) == (["ct"], ["cine"], ())
+    assert (list(result.analyses), list(result.skipped), result.failed) == (["ct"], ["cine", "scar"], ())
 
 
 def test_analyze_runs_each_analysis_on_its_own_series(both):

@@ -26,6 +26,8 @@ class Analysis:
     takes_labels: bool = False
     point_names: tuple[str, ...] = ()
     """The points that `--points` may give."""
+    template_method: str | None = None
+    """The method that `--templates` serves."""
 
     @property
     def settings(self) -> type[Any]:
@@ -54,6 +56,15 @@ ANALYSES = {
             ("network", "clustering"),
             takes_labels=True,
             point_names=("lv_seed",),
+        ),
+        Analysis(
+            "scar",
+            "Late-enhancement MRI: myocardium and scar.",
+            "late enhancement",
+            ("network", "random-walk"),
+            takes_labels=True,
+            point_names=("lv_seed",),
+            template_method="random-walk",
         ),
     )
 }

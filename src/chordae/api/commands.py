@@ -35,6 +35,11 @@ def cine(study: StudyLike, **options: Unpack[Options]) -> Result:
     return run("cine", study, **options)
 
 
+def scar(study: StudyLike, **options: Unpack[Options]) -> Result:
+    """Myocardium, scar and no-reflow from short-axis late-enhancement MRI."""
+    return run("scar", study, **options)
+
+
 def inspect(study: StudyLike) -> Study:
     """The series of a study, what each was taken for, and why. The other functions accept what this returns."""
     if isinstance(study, Study):
@@ -46,7 +51,9 @@ def run(name: str, study: StudyLike, **options: Unpack[Options]) -> Result:
     """Run the analysis of that name."""
     request = make_request(ANALYSES[name], options)
     result = _measure(ANALYSES[name], inspect(study), request, options)
-    return Result({name: result}, inputs=_files(study, options.get("labels"), options.get("points")))
+    return Result(
+        {name: result}, inputs=_files(study, options.get("labels"), options.get("points"), options.get("templates"))
+    )
 
 
 def analyze(
@@ -86,7 +93,7 @@ def analyze(
     return Result(results, skipped | _unmeasured_kinds(opened), tuple(errors), _files(study))
 
 
-def demo(seed: int = 0, frames: int = 10) -> Result:
+def demo(seed: int = 500, frames: int = 10) -> Result:
     """Analyse a simulated CT. The known values are in `result.analyses["ct"].truth`."""
     from chordae.simulate.ct import simulate_ct
 

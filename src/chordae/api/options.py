@@ -40,6 +40,7 @@ class Options(TypedDict, total=False):
     height: float | None
     weight: float | None
     settings: SettingValues | None
+    templates: File | None
 
 
 def make_request(analysis: Analysis, options: Options) -> Request[Any]:
@@ -52,7 +53,18 @@ def make_request(analysis: Analysis, options: Options) -> Request[Any]:
     if method not in analysis.methods:
         raise Refusal(f"{analysis.name} has no method {method!r}. Choose from: {', '.join(analysis.methods)}.")
     settings = _settings(analysis, options.get("settings") or {})
-    return Request(method, settings, _labels(analysis, options), _points(analysis, options.get("points")))
+    labels, points = _labels(analysis, options), _points(analysis, options.get("points"))
+    return Request(method, settings, labels, points, templates=_templates(analysis, method, options.get("templates")))
+
+
+def _templates(analysis: Analysis, method: str, file: File | None) -> Array | None:
+    if file is None:
+        return None
+    if method != analysis.template_method:
+        raise Refusal("--templates is for `chordae scar --method random-walk`. Use that method, or leave it out.")
+    from chordae.models.wall_templates import read_templates
+
+    return read_templates(Path(file))
 
 
 def _settings(analysis: Analysis, values: SettingValues) -> Any:
@@ -74,14 +86,20 @@ def _settings(analysis: Analysis, values: SettingValues) -> Any:
 
 
 def _labels(analysis: Analysis, options: Options) -> Image | None:
-    source, renumbering = options.get("labels"), _renumbering(options.get("label_map") or {})
+    source, label_map = options.get("labels"), options.get("label_map")
+    if _renumbering(label_map or {}) and source is None:
+        raise Refusal("--label-map renumbers the map that --labels gives. Add --labels, or leave it out.")
     if source is None:
-        if renumbering:
-            raise Refusal("--label-map renumbers the map that --labels gives. Add --labels, or leave it out.")
         return None
     if not analysis.takes_labels:
         raise Refusal(f"{analysis.name} does not measure a given label map. Leave out --labels.")
     name, image = ("The label map", source) if isinstance(source, Image) else (str(source), read_labels(Path(source)))
+    return renumbered(image, label_map, name)
+
+
+def renumbered(image: Image, label_map: Mapping[int, int] | str | None, name: str) -> Image:
+    """A label map whose frames are renumbered and checked as they are read. Refusals call it `name`."""
+    renumbering = _renumbering(label_map or {})
 
     def read(frame: int) -> Array:
         given = image.read(frame)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from chordae.analyses import ANALYSES, Analysis
+from chordae.cli.templates import templates_app
 from chordae.core.errors import Refusal
 from chordae.core.version import __version__
 
@@ -60,7 +61,7 @@ def _common(
 @app.command()
 def demo(
     out: Out,
-    seed: Annotated[int, typer.Option(help="Chooses the heart, its pose and its noise.")] = 0,
+    seed: Annotated[int, typer.Option(help="Chooses the heart, its pose and its noise.")] = 500,
     frames: Annotated[int, typer.Option(help="Phases in the beat.")] = 10,
     overwrite: Overwrite = False,
 ) -> None:
@@ -122,6 +123,9 @@ def _add_command(analysis: Analysis) -> None:
             str | None, typer.Option(metavar="FROM=TO,...", help="Renumber that map first, as in 1=3,3=1.")
         ] = None,
         points: Annotated[Path | None, typer.Option(metavar="FILE", help=points)] = None,
+        templates: Annotated[
+            Path | None, typer.Option(metavar="FILE", help="Wall shapes from `chordae templates build`, for the walk.")
+        ] = None,
         series: Annotated[
             str | None, typer.Option(metavar="ID", help="Choose among fitting series; `inspect` lists them.")
         ] = None,
@@ -133,10 +137,11 @@ def _add_command(analysis: Analysis) -> None:
         from chordae import api
 
         options = api.Options(method=method, labels=labels, label_map=label_map, points=points, series=series)
-        options |= api.Options(height=height, weight=weight, settings=_pairs(settings))
-        _produce(lambda: api.run(analysis.name, study, **options), out, overwrite, labels, points)
+        options |= api.Options(height=height, weight=weight, settings=_pairs(settings), templates=templates)
+        _produce(lambda: api.run(analysis.name, study, **options), out, overwrite, labels, points, templates)
 
     offered = {"labels": analysis.takes_labels, "label_map": analysis.takes_labels, "points": analysis.point_names}
+    offered["templates"] = bool(analysis.template_method)
     signature = inspect.signature(command)
     parameters = [parameter for name, parameter in signature.parameters.items() if offered.get(name, True)]
     command.__dict__["__signature__"] = signature.replace(parameters=parameters)
@@ -178,3 +183,4 @@ def _produce(analyse: Callable[[], "Result"], out: Path, overwrite: bool, *input
 
 for _analysis in ANALYSES.values():
     _add_command(_analysis)
+app.add_typer(templates_app, name="templates")

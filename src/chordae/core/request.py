@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
-from chordae.core.arrays import Vector
+from chordae.core.arrays import Floats, Vector
 from chordae.core.image import Image
 
 Settings = TypeVar("Settings")
@@ -18,3 +18,5 @@ class Request(Generic[Settings]):
     points: dict[str, dict[int | None, Vector]] = field(default_factory=dict)
     """Given points by name and frame; the frame is None where the file names none."""
     body_surface_m2: float | None = None
+    templates: Floats | None = None
+    """Shapes to use instead of the shipped ones."""

@@ -1,0 +1,1 @@
+"""Late-enhancement MRI: myocardium and scar."""

@@ -1,0 +1,120 @@
+"""Wall and scar from the U-Net: find the ventricle once, then look only at a window around it."""
+
+import numpy as np
+from scipy import ndimage
+
+from chordae.algorithms.window import Window
+from chordae.analyses.scar.found import Wall, no_ventricle
+from chordae.analyses.scar.settings import Settings
+from chordae.core.arrays import Floats, Integers, Mask
+from chordae.core.findings import Finding
+from chordae.core.labels import Label
+from chordae.core.progress import track
+from chordae.measure.stack import Stack
+from chordae.measure.ventricle import centroid, wall_mask
+from chordae.models.network import OWN_MODELS_VARIABLE, Network, load_network
+from chordae.models.network_search import search_for_ventricle
+
+RECENTRINGS = 2
+SCAR_FROM = 0.25
+"""Below one half, because the network draws less scar than the experts do on cases that are new to it."""
+LIKELY_SCAR_FROM = 0.5
+LEAST_LIKELY_SCAR_MM3 = 100.0
+"""A patch of scar is kept if this much of it is more likely scar than not."""
+UNSURE_BLUR = 0.2
+HOPELESS_BLUR = 0.35
+LEAST_AGREEMENT = 0.6
+"""Dice with a given wall, below which the network is not seeing that wall."""
+
+
+def segment_by_network(stack: Stack, settings: Settings) -> Wall:
+    network = load_network("scar")
+    centre = search_for_ventricle(stack, network) if stack.seed is None else stack.seed[1:]
+    for _ in range(RECENTRINGS):
+        labels = _contours(_Prediction(stack, network, centre, views=1))
+        if not np.any(labels == Label.LV):
+            raise no_ventricle()
+        centre = centroid(labels == Label.LV)[1:]
+    found = _Prediction(stack, network, centre, settings.views)
+    labels = _contours(found)
+    findings = _doubts(found, labels) + _provenance(network)
+    return Wall(_with_scar(labels, found, stack), "network", found.of(Label.RV) > 0.5, findings)
+
+
+def scar_by_network(stack: Stack, given: Integers, settings: Settings) -> Wall:
+    """Scar inside given contours. It is left to the thresholds where the network does not recognise that wall."""
+    network = load_network("scar")
+    found = _Prediction(stack, network, centroid(given == Label.LV)[1:], settings.views)
+    wall = wall_mask(given)
+    seen = (found.wall > 0.5) & wall.any(axis=(1, 2), keepdims=True)
+    if 2 * np.count_nonzero(seen & wall) < LEAST_AGREEMENT * (seen.sum() + wall.sum()):
+        message = (
+            "The network does not see a wall where the given one lies, so scar comes from the half-maximum threshold. "
+            "Check that the contours belong to this scan."
+        )
+        return Wall(given, findings=[Finding("warning", "wall-not-recognised", message)])
+    return Wall(_with_scar(given, found, stack), "network", found.of(Label.RV) > 0.5, _provenance(network))
+
+
+class _Prediction:
+    """The network's probabilities, on the stack's own pixels."""
+
+    def __init__(self, stack: Stack, network: Network, centre: Floats, views: int) -> None:
+        self._shape, self._classes = stack.grid.shape, list(network.labels)
+        self._window: Window = stack.window(centre, network.patch_pixels, network.pixel_mm)
+        inputs = network.inputs(self._window.cut(stack.frames[0]), stack.slice_mm)
+        each = [network.probabilities(inputs, view) for view in track("Contours", range(views), views)]
+        self._probabilities = np.mean(each, axis=0)
+        self.cavity, self.wall = self.of(Label.LV), self.of(Label.MYOCARDIUM, Label.SCAR, Label.NO_REFLOW)
+
+    def of(self, *labels: Label) -> Floats:
+        whole = np.zeros(self._shape, np.float32)
+        inside = self._probabilities[:, [self._classes.index(label) for label in labels]].sum(axis=1)
+        whole[:, *self._window.box] = self._window.paste(inside)
+        return whole
+
+
+def _contours(found: _Prediction) -> Integers:
+    """One ventricle, with one solid cavity a slice."""
+    left = _largest_part(found.cavity + found.wall > 0.5)
+    labels = np.zeros(left.shape, np.uint8)
+    for index in np.flatnonzero(left.any(axis=(1, 2))):
+        ventricle = ndimage.binary_fill_holes(_largest_part(left[index]))
+        cavity = ndimage.binary_fill_holes(_largest_part(ventricle & (found.cavity[index] > found.wall[index])))
+        labels[index] = np.select([cavity, ventricle], [Label.LV, Label.MYOCARDIUM])
+    return labels
+
+
+def _largest_part(mask: Mask) -> Mask:
+    parts, count = ndimage.label(mask)
+    return mask if count < 2 else parts == np.bincount(parts[mask]).argmax()
+
+
+def _with_scar(labels: Integers, found: _Prediction, stack: Stack) -> Integers:
+    bright, dark, muscle = (found.of(label) for label in (Label.SCAR, Label.NO_REFLOW, Label.MYOCARDIUM))
+    # The chance of scar given that the pixel is wall, which the contours have already decided.
+    chance = wall_mask(labels) * (bright + dark) / np.maximum(bright + dark + muscle, 0.05)
+    parts = ndimage.label(chance > SCAR_FROM, np.ones((3, 3, 3)))[0]
+    likely_mm3 = np.bincount(parts[chance > LIKELY_SCAR_FROM], minlength=parts.max() + 1) * stack.grid.voxel_volume
+    scar = (likely_mm3 >= LEAST_LIKELY_SCAR_MM3)[parts]
+    return np.select([scar & (dark > bright), scar], [Label.NO_REFLOW, Label.SCAR], labels).astype(np.uint8)
+
+
+def contour_blur(cavity: Floats, wall: Floats) -> float:
+    """The share of the cavity and wall that the network expects to have labelled wrongly."""
+    return float(1 - (np.square(cavity).sum() + np.square(wall).sum()) / max(cavity.sum() + wall.sum(), 1e-6))
+
+
+def _doubts(found: _Prediction, labels: Integers) -> list[Finding]:
+    blur = contour_blur(found.cavity, found.wall)
+    if blur > HOPELESS_BLUR:
+        raise no_ventricle()
+    if blur > UNSURE_BLUR:
+        message = "The network is less sure of these contours than of a usual scan's. Check them on every slice."
+        return [Finding("warning", "uncertain-contours", message)]
+    return []
+
+
+def _provenance(network: Network) -> list[Finding]:
+    message = f"The labels come from the network that {OWN_MODELS_VARIABLE} names, not from the shipped one."
+    return [] if network.is_shipped else [Finding("info", "own-network", message)]

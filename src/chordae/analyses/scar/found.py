@@ -1,0 +1,38 @@
+"""What each way of finding the wall and its scar gives: labels on the stack, or a refusal."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from chordae.core.anatomy import Anatomy
+from chordae.core.arrays import Integers, Mask
+from chordae.core.errors import Refusal
+from chordae.core.findings import Finding
+from chordae.measure.stack import Stack
+
+ScarSource = Literal["network", "threshold", "given"]
+
+
+@dataclass(eq=False)
+class Wall:
+    """(slices, rows, columns) in standard order."""
+
+    labels: Integers
+    scar_source: ScarSource | None = None
+    """None while scar is still to be found."""
+    right: Mask | None = None
+    """The right ventricle, which only orients the segments."""
+    findings: list[Finding] = field(default_factory=list)
+
+
+@dataclass(eq=False, kw_only=True)
+class ScarAnatomy(Anatomy):
+    stack: Stack
+    scar_source: ScarSource
+    right: Mask | None
+
+
+def no_ventricle() -> Refusal:
+    return Refusal(
+        "No left ventricle was found that could be trusted. Check that this is a short-axis late-enhancement stack "
+        "with bright blood; if it is, place lv_seed in the cavity with --points, or give contours with --labels."
+    )

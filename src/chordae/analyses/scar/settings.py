@@ -1,0 +1,17 @@
+"""What `--set` may change in the scar analysis."""
+
+from dataclasses import dataclass
+
+from chordae.core.settings import setting
+
+
+@dataclass(frozen=True)
+class Settings:
+    sd: float = setting(5.0, "", "standard deviations above remote muscle for the n-SD figures", 1.0, 10.0)
+    views: int = setting(8, "", "network: turned and mirrored views averaged per slice", 1, 8)
+    beta: float = setting(3000.0, "", "random walk: how strongly grey-level edges stop the walk (β)", 1.0, 100000.0)
+    gamma: float = setting(0.01, "", "random walk: weight of the shape prior (γ)", 0.001, 10.0)
+    sparsity: float = setting(0.5, "", "random walk: penalty on the templates' weights (λ)", 0.0, 10.0)
+    dictionary_dice: float = setting(0.3, "", "random walk: Dice with the estimate that admits a template", 0.0, 0.9)
+    threshold: float = setting(0.41, "", "random walk: probability from which a pixel is myocardium", 0.1, 0.9)
+    iterations: int = setting(10, "", "random walk: most rounds of prior and walk in a slice", 1, 50)

@@ -1,0 +1,108 @@
+import json
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import chordae
+from chordae.core.grid import Grid
+from chordae.core.image import Image
+from chordae.measure.ventricle import wall_mask
+from tests.cine.phantom import dice, make_phantom
+from tests.scar.scans import BLOOD, codes, contours, enhanced, patch, percent
+
+INFARCT = patch(250, 45, (0, 0.75))
+both_methods = pytest.mark.parametrize("method", ["network", "random-walk"])
+
+
+def labels_of(result):
+    return result.analyses["scar"].anatomy.labels
+
+
+@both_methods
+@pytest.mark.parametrize("magnitude", [False, True])
+def test_scar_as_bright_as_blood_stays_in_the_wall(method, magnitude):
+    phantom = enhanced((INFARCT, 1.1 * BLOOD), magnitude=magnitude)
+    found = labels_of(chordae.scar(phantom.scan, method=method))
+    assert dice(wall_mask(found), wall_mask(phantom.labels)) > 0.78
+    assert np.mean(found[0][INFARCT] == 9) > 0.5
+
+
+@both_methods
+def test_a_healthy_heart_reports_no_scar(method):
+    assert chordae.scar(enhanced(magnitude=True).scan, method=method).measurements["scar_percent"].value < 1
+
+
+@both_methods
+def test_storage_and_zero_do_not_change_the_result(method):
+    phantom = enhanced((INFARCT, 130))
+    other = replace(phantom, frames=phantom.frames + 2048).stored_as((1, 2, 0), (0, 1))
+    first, second = (chordae.scar(each.scan, method=method, settings={"views": 1}) for each in (phantom, other))
+    for name in ("lv_mass", "scar_percent", "scar_percent_nsd"):
+        assert second.measurements[name].value == pytest.approx(first.measurements[name].value, rel=0.01)
+
+
+@both_methods
+def test_a_heart_in_the_corner_of_a_wide_field_with_fine_pixels(method):
+    phantom = enhanced((INFARCT, 130), magnitude=True)
+    frames, labels = (
+        np.pad(each[..., 30:130, 30:130], ((0, 0), (0, 0), (0, 166), (166, 0))).repeat(2, 2).repeat(2, 3)
+        for each in (phantom.frames, phantom.labels)
+    )
+    scan = Image.from_array(frames, Grid.axial(frames.shape[1:], np.zeros(3), np.array([10, 0.75, 0.75])))
+    assert dice(wall_mask(labels_of(chordae.scar(scan, method=method))), wall_mask(labels)) > 0.78
+
+
+@both_methods
+def test_a_seed_chooses_between_two_hearts(method):
+    phantom = enhanced()
+    frames = np.concatenate([phantom.frames] * 2, axis=3)
+    grid = Grid(frames.shape[1:], phantom.grid.affine)
+    for side in (0, 1):
+        seed = phantom.cavity_centre(4) + side * 160 * grid.affine[:3, 2]
+        result = chordae.scar(Image.from_array(frames, grid), method=method, points={"lv_seed": seed})
+        assert np.split(labels_of(result), 2, axis=3)[side].any()
+
+
+@both_methods
+def test_noise_is_refused(method):
+    phantom = enhanced()
+    noise = np.random.default_rng(0).normal(100, 20, phantom.frames.shape)
+    with pytest.raises(chordae.Refusal, match="No left ventricle"):
+        chordae.scar(replace(phantom, frames=noise).scan, method=method)
+
+
+def test_a_cine_is_refused():
+    with pytest.raises(chordae.Refusal, match="chordae cine"):
+        chordae.scar(make_phantom().scan)
+
+
+def test_a_mid_wall_stripe_is_not_a_silent_zero():
+    stripe = patch(90, 55, (0.33, 0.67), slice(1, 6))
+    result = chordae.scar(enhanced((stripe, 80), magnitude=True).scan)
+    assert result.measurements["scar_percent"].value > percent(stripe) / 2 or "unlabelled-enhancement" in codes(result)
+
+
+def test_the_network_finds_scar_inside_given_contours_and_keeps_them():
+    phantom = enhanced((INFARCT, 130))
+    found = labels_of(chordae.scar(phantom.scan, labels=contours(phantom)))
+    assert np.array_equal(wall_mask(found), wall_mask(phantom.labels))
+    assert dice(found[0] == 9, INFARCT) > 0.8
+
+
+def test_contours_of_another_scan_are_doubted():
+    phantom = enhanced((INFARCT, 130))
+    shifted = replace(phantom, labels=np.roll(phantom.labels, 5, axis=2))
+    assert "wall-not-recognised" in codes(chordae.scar(phantom.scan, labels=contours(shifted)))
+
+
+def test_the_command_on_a_real_infarct_as_published(shared_data, tmp_path):
+    (scan,) = (shared_data / "scar" / "emidec-as-published" / "Images").glob("*.nii*")
+    subprocess.run([sys.executable, "-m", "chordae", "scar", scan, "-o", tmp_path / "out"], check=True)
+    found = json.loads((tmp_path / "out" / "results.json").read_text())["analyses"]["scar"]["measurements"]
+    drawn = chordae.scar(scan, labels=scan.parents[1] / "Contours" / scan.name, label_map="3=9,4=10").measurements
+    assert found["lv_mass"]["value"] == pytest.approx(drawn["lv_mass"].value, rel=0.2)
+    assert found["scar_percent"]["value"] == pytest.approx(drawn["scar_percent"].value, abs=8)
+    assert "non-commercial" in (tmp_path / "out" / "report.html").read_text("utf-8")
