@@ -53,6 +53,8 @@ def _check_anatomy(labels: Integers, grid: Grid) -> None:
 
     expected = "1 must be the left ventricle's cavity, 2 its myocardium and 3 the right ventricle."
     side_by_side = np.hstack(list(labels))
+    if enclosed_share(side_by_side == Label.MYOCARDIUM, side_by_side == Label.LV) > MIN_ENCLOSED_SHARE:
+        raise Refusal(f"Label 1 surrounds label 2, so the two are swapped: {expected} Add --label-map 1=2,2=1.")
     if wall.any() and enclosed_share(side_by_side == Label.RV, side_by_side == Label.LV) > MAX_SHARED_BORDER:
         raise Refusal(
             f"Label 3 lies against the cavity, as EMIDEC's infarct does: {expected} "

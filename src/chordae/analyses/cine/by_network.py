@@ -24,7 +24,7 @@ FEW_FRAMES = 2
 DOUBTFUL_SHARE = 0.06
 DOUBTFUL_VIEWS = 4
 UNSURE_BLUR = 0.14
-HOPELESS_BLUR = 0.3
+HOPELESS_BLUR = 0.24
 
 
 def segment_by_network(stack: Stack, settings: Settings) -> Contours:
