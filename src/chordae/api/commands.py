@@ -93,7 +93,7 @@ def analyze(
     return Result(results, skipped | _unmeasured_kinds(opened), tuple(errors), _files(study))
 
 
-def demo(seed: int = 500, frames: int = 10) -> Result:
+def demo(seed: int = 519, frames: int = 10) -> Result:
     """Analyse a simulated CT. The known values are in `result.analyses["ct"].truth`."""
     from chordae.simulate.ct import simulate_ct
 

@@ -61,7 +61,7 @@ def _common(
 @app.command()
 def demo(
     out: Out,
-    seed: Annotated[int, typer.Option(help="Chooses the heart, its pose and its noise.")] = 500,
+    seed: Annotated[int, typer.Option(help="Chooses the heart, its pose and its noise.")] = 519,
     frames: Annotated[int, typer.Option(help="Phases in the beat.")] = 10,
     overwrite: Overwrite = False,
 ) -> None:
