@@ -61,6 +61,13 @@ def test_a_frame_out_of_place_is_noticed(beat):
     assert {"aortic-ring-jump", "mitral-ring-jump"} <= codes(chordae.ct(replace(beat.image, read=read)))
 
 
+def test_frames_that_are_not_a_beat_are_noticed(still):
+    volume, grid = still.image.read(0), still.image.grid
+    assert "unusual-ef" in codes(chordae.ct(Image.from_array(np.stack([volume, volume]), grid)))
+    with pytest.raises(Refusal, match="does not fit frame 1"):
+        chordae.ct(Image.from_array(np.stack([volume, np.full_like(volume, -1000)]), grid))
+
+
 def test_scans_that_cannot_be_measured_are_refused_with_the_reason(simulate, still):
     volume, grid = still.image.read(0), still.image.grid
     z, y, x = np.indices(volume.shape)

@@ -7,7 +7,6 @@ import numpy as np
 
 from chordae.analyses.ct.mitral import FREE_WALL, Inflow
 from chordae.analyses.ct.root import Root
-from chordae.analyses.ct.shape_fit import LEAST_SUPPORT
 from chordae.analyses.ct.tracking import Frame
 from chordae.analyses.ct.valves import Valves
 from chordae.analyses.ct.wall import ANGLES, HEIGHT_STEP_MM, RADIAL_STEP_MM, Wall
@@ -83,11 +82,6 @@ def _mitral_signs(inflow: Inflow, ring: Points, scan: Grid) -> _Signs:
 
 def review_fit(frames: list[Frame], scan: Grid) -> Iterator[Finding]:
     support = np.array([(frame.fit.ventricle_support, frame.fit.root_support) for frame in frames])
-    if support.prod(axis=1).min() < 0.8 * LEAST_SUPPORT:
-        raise Refusal(
-            f"The heart model does not fit frame {support.prod(axis=1).argmin()}, so nothing in it can be trusted. "
-            "The scan must show a left heart of ordinary build, filled with contrast and free of heavy artefact."
-        )
     poor = np.flatnonzero((support < [POOR_VENTRICLE_SUPPORT, POOR_ROOT_SUPPORT]).any(axis=1))
     if len(poor):
         yield Finding("warning", "poor-shape-fit", f"The heart model fits poorly in {_listed(poor)}. {CHECK}")

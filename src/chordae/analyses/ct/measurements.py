@@ -18,6 +18,7 @@ from chordae.measure.rings import d_shape, hinge_angle, ring_size, saddle_height
 
 SYSTOLE = (0.0, 0.45)
 MID_TO_LATE_DIASTOLE = (0.6, 0.9)
+USUAL_EF = (5, 90)
 PADDING_HU = -1000
 CUT_OFF_VERTICES = {Label.LV: 12, Label.LA: 60, Label.AORTA: 30}
 """Each stands for about 3 mm² of surface."""
@@ -83,6 +84,9 @@ def chamber_results(result: AnalysisResult, anatomy: Anatomy, scan: Image, body_
             curves["lv_long_axis_strain"] = Curve("%", strain(lengths))
             curves["lv_volume_fraction"] = Curve("%", 100 * ventricle / ventricle.max())
             values |= pump_function("lv", ventricle) | {"lv_long_axis_strain": _peak(curves["lv_long_axis_strain"], -1)}
+            if not USUAL_EF[0] < values["lv_ef"].value < USUAL_EF[1]:
+                message = "The ejection fraction is hardly possible. Check that the frames are the phases of one beat."
+                result.findings.append(Finding("warning", "unusual-ef", message))
         if Label.LA not in cut_off:
             values |= {"la_volume": _peak(curves["la_volume"]), "la_min_volume": _peak(curves["la_volume"], -1)}
     values |= indexed(values, ("lv_edv", "lv_esv", "lv_sv", "lv_volume", "la_volume"), body_surface_m2)

@@ -11,7 +11,7 @@ from chordae.analyses.ct.prepare import check_scan, find_heart, prepare_phase
 from chordae.analyses.ct.root import Root, trace_root
 from chordae.analyses.ct.separate import FrameGraph, build_graph, cut_valves, link_frames
 from chordae.analyses.ct.settings import Settings
-from chordae.analyses.ct.shape_fit import ShapeFit, fit_shape
+from chordae.analyses.ct.shape_fit import LEAST_SUPPORT, ShapeFit, fit_shape
 from chordae.core.arrays import Array, Floats, Integers, Points
 from chordae.core.errors import Refusal
 from chordae.core.image import Image
@@ -51,6 +51,11 @@ def read_frames(scan: Image, settings: Settings) -> list[Frame]:
         thin_walls = phase.thin_walls()
         lumen = phase.lumen(thin_walls)
         fit = fit_shape(lumen, phase.grid, fit_shape(lumen, phase.grid, start))
+        if fit.support < 0.8 * LEAST_SUPPORT:
+            raise Refusal(
+                f"The heart model does not fit frame {index}, so nothing in it can be trusted. "
+                "Every phase must show the left heart filled with contrast and free of heavy artefact."
+            )
         chambers = rough_chambers(phase.pool(), thin_walls, phase.grid, fit)
         return Frame(phase, fit, chambers, build_graph(chambers, lumen, phase.grid, fit, settings))
 
