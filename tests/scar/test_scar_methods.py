@@ -10,6 +10,7 @@ import chordae
 from chordae.core.grid import Grid
 from chordae.core.image import Image
 from chordae.measure.ventricle import wall_mask
+from chordae.simulate.dicom import export, save
 from tests.cine.phantom import dice, make_phantom
 from tests.scar.scans import BLOOD, codes, contours, enhanced, patch, percent
 
@@ -106,3 +107,16 @@ def test_the_command_on_a_real_infarct_as_published(shared_data, tmp_path):
     assert found["lv_mass"]["value"] == pytest.approx(drawn["lv_mass"].value, rel=0.2)
     assert found["scar_percent"]["value"] == pytest.approx(drawn["scar_percent"].value, abs=8)
     assert "non-commercial" in (tmp_path / "out" / "report.html").read_text("utf-8")
+
+
+def test_analyze_finds_and_measures_late_enhancement_in_dicom(tmp_path):
+    scan = replace(enhanced((INFARCT, 130), magnitude=True).scan, modality="MR")
+    (images,) = export(scan)
+    for data in images:
+        data.ScanningSequence, data.InversionTime, data.TriggerTime = ["GR", "IR"], 280, 600
+    result = chordae.analyze(save(images, tmp_path))
+    assert list(result.analyses) == ["scar"]
+    assert result.measurements["scar_mass"].value == pytest.approx(
+        chordae.scar(scan).measurements["scar_mass"].value, rel=0.03
+    )
+    assert result.analyses["scar"].bullseyes
