@@ -20,7 +20,7 @@ from benchmarks.cine_cases import ACDC
 from benchmarks.scar_cases import EMIDEC, elsewhere, read_case, scan_of
 from benchmarks.tables import publish
 from chordae.algorithms.guided_walk import GuidedWalk
-from chordae.algorithms.morphology import bounds
+from chordae.algorithms.parts import bounds
 from chordae.analyses.scar.by_walk import DENOISING
 from chordae.analyses.scar.settings import Settings
 from chordae.core.labels import Label

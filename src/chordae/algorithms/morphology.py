@@ -2,8 +2,8 @@
 
 import numpy as np
 from numba import njit
-from scipy import ndimage
 
+from chordae.algorithms.parts import bounds, largest_part
 from chordae.core.arrays import Array, Mask
 
 MAX_RADIUS = 15
@@ -66,13 +66,6 @@ def dilated(mask: Mask, radius: float) -> Mask:
     return ~eroded(~mask, radius)
 
 
-def bounds(mask: Mask, margin: int = 0) -> tuple[slice, ...]:
-    """The smallest box round a mask that is not empty, widened within the volume."""
-    plane = np.asarray(mask.any(axis=0))
-    spans = [np.flatnonzero(line) for line in (mask.any(axis=(1, 2)), plane.any(axis=1), plane.any(axis=0))]
-    return tuple(slice(max(span[0] - margin, 0), span[-1] + 1 + margin) for span in spans)
-
-
 def opened(mask: Mask, radius: float) -> Mask:
     result = np.zeros_like(mask)
     if mask.any():
@@ -93,15 +86,6 @@ def dark_sheets(values: Array, radius: int) -> Array:
     """How far each byte lies below the grey closing by a cube: high in thin dark walls, and zero at plain edges."""
     flat = np.zeros(radius + 1, np.int64)
     return _erode(~_erode(~values, flat), flat) - values
-
-
-def largest_part(mask: Mask) -> Mask:
-    result = np.zeros_like(mask)
-    if mask.any():
-        box = bounds(mask)
-        parts = ndimage.label(mask[box])[0]
-        result[box] = parts == np.bincount(parts[mask[box]]).argmax()
-    return result
 
 
 def filled(mask: Mask) -> Mask:

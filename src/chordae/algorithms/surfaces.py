@@ -6,7 +6,8 @@ from scipy import sparse
 from skimage.measure import marching_cubes
 
 from chordae.algorithms.alignment import unit
-from chordae.algorithms.morphology import blurred, bounds, filled, largest_part
+from chordae.algorithms.morphology import blurred, filled
+from chordae.algorithms.parts import bounds, largest_part
 from chordae.algorithms.sampling import interpolate
 from chordae.core.anatomy import Mesh
 from chordae.core.arrays import Array, Floats, Integers, Mask, Points

@@ -71,3 +71,8 @@ def usable_cores() -> int:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     limit = os.environ.get("OMP_NUM_THREADS", "")
     return min(cores, int(limit) if limit.isdigit() and int(limit) else 8)
+
+
+def contour_blur(cavity: Floats, wall: Floats) -> float:
+    """The share of the cavity and wall that a network expects to have labelled wrongly, from their probabilities."""
+    return float(1 - (np.square(cavity).sum() + np.square(wall).sum()) / max(cavity.sum() + wall.sum(), 1e-6))

@@ -14,7 +14,7 @@ from chordae.core.labels import Label
 from chordae.core.progress import track
 from chordae.core.threads import each_frame
 from chordae.measure.stack import Stack
-from chordae.models.network import OWN_MODELS_VARIABLE, SIDE_MULTIPLE, VIEW_COUNT, Network, load_network
+from chordae.models.network import OWN_MODELS_VARIABLE, SIDE_MULTIPLE, VIEW_COUNT, Network, contour_blur, load_network
 from chordae.models.network_search import search_for_ventricle
 
 HEART_MARGIN_MM = 8.0
@@ -119,15 +119,9 @@ def _most_probable(network: Network, probabilities: Floats) -> Integers:
     return network.labels[probabilities.argmax(axis=1)]
 
 
-def contour_blur(probabilities: Floats) -> float:
-    """The share of the left ventricle's cavity and wall that the network expects to have labelled wrongly."""
-    left = probabilities[:, :, Label.LV : Label.MYOCARDIUM + 1]
-    return float(1 - np.square(left).sum() / left.sum())
-
-
 def _findings(network: Network, probabilities: Floats) -> list[Finding]:
     findings = []
-    blur = contour_blur(probabilities)
+    blur = contour_blur(probabilities[:, :, Label.LV], probabilities[:, :, Label.MYOCARDIUM])
     if blur > HOPELESS_BLUR:
         raise no_ventricle()
     if blur > UNSURE_BLUR:

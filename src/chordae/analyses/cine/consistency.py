@@ -1,8 +1,8 @@
 """What must hold between the slices and frames of one heart."""
 
 import numpy as np
-from scipy import ndimage
 
+from chordae.algorithms.parts import largest_part
 from chordae.core.arrays import Floats, Integers, Mask
 from chordae.core.labels import Label
 from chordae.measure.ventricle import base_comes_first, cavity_slices, enclosed_share
@@ -15,23 +15,22 @@ MIN_FRAMES_FOR_FLICKER = 10
 
 def tidy(labels: Integers) -> Integers:
     """One frame with one left and one right ventricle, one solid cavity a slice, and no atrium."""
-    left = largest_part((labels == Label.LV) | (labels == Label.MYOCARDIUM))
-    tidied = np.where(largest_part(labels == Label.RV), Label.RV, 0).astype(np.uint8)
+    left = _largest((labels == Label.LV) | (labels == Label.MYOCARDIUM))
+    tidied = np.where(_largest(labels == Label.RV), Label.RV, 0).astype(np.uint8)
     for index in np.flatnonzero(left.any(axis=(1, 2))):
-        cavity = _filled(largest_part(left[index] & (labels[index] == Label.LV)))
-        tidied[index][largest_part(left[index])] = Label.MYOCARDIUM
+        cavity = _filled(_largest(left[index] & (labels[index] == Label.LV)))
+        tidied[index][_largest(left[index])] = Label.MYOCARDIUM
         tidied[index][cavity] = Label.LV
     _clear_beyond_the_base(tidied)
     return tidied
 
 
-def largest_part(mask: Mask) -> Mask:
-    parts, count = ndimage.label(mask, np.ones((3,) * mask.ndim))
-    return mask if count < 2 else parts == np.bincount(parts[mask]).argmax()
+def _largest(mask: Mask) -> Mask:
+    return largest_part(mask, diagonal=True)
 
 
 def _filled(mask: Mask) -> Mask:
-    return ~largest_part(~mask)
+    return ~_largest(~mask)
 
 
 def _clear_beyond_the_base(labels: Integers) -> None:

@@ -4,7 +4,8 @@ import numpy as np
 
 from chordae.algorithms.alignment import unit
 from chordae.algorithms.loops import Cylinder
-from chordae.algorithms.morphology import bounds, closed, dilated, largest_part, opened
+from chordae.algorithms.morphology import closed, dilated, opened
+from chordae.algorithms.parts import bounds, largest_part
 from chordae.algorithms.surfaces import surface_of
 from chordae.analyses.ct.left_heart import CHAMBERS, FOREIGN, require_chambers
 from chordae.core.anatomy import Mesh

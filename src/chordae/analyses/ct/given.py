@@ -4,7 +4,8 @@ import numpy as np
 from scipy import ndimage
 
 from chordae.algorithms.loops import Cylinder, even_angles
-from chordae.algorithms.morphology import bounds, dilated, largest_part
+from chordae.algorithms.morphology import dilated
+from chordae.algorithms.parts import bounds, largest_part
 from chordae.algorithms.sampling import resample
 from chordae.analyses.ct.blood import AIR_HU
 from chordae.analyses.ct.left_heart import CHAMBERS

@@ -3,7 +3,8 @@
 import numpy as np
 
 from chordae.algorithms.basins import double_labels, share_out, split_at_necks
-from chordae.algorithms.morphology import closed, dilated, largest_part, opened, squared_depth
+from chordae.algorithms.morphology import closed, dilated, opened, squared_depth
+from chordae.algorithms.parts import largest_part
 from chordae.algorithms.sampling import nearest
 from chordae.analyses.ct.settings import Settings
 from chordae.analyses.ct.shape_fit import ShapeFit

@@ -3,16 +3,17 @@
 import numpy as np
 from scipy import ndimage
 
+from chordae.algorithms.parts import largest_part
 from chordae.algorithms.window import Window
 from chordae.analyses.scar.found import Wall, no_ventricle
 from chordae.analyses.scar.settings import Settings
-from chordae.core.arrays import Floats, Integers, Mask
+from chordae.core.arrays import Floats, Integers
 from chordae.core.findings import Finding
 from chordae.core.labels import Label
 from chordae.core.progress import track
 from chordae.measure.stack import Stack
 from chordae.measure.ventricle import centroid, wall_mask
-from chordae.models.network import OWN_MODELS_VARIABLE, Network, load_network
+from chordae.models.network import OWN_MODELS_VARIABLE, Network, contour_blur, load_network
 from chordae.models.network_search import search_for_ventricle
 
 RECENTRINGS = 2
@@ -76,18 +77,13 @@ class _Prediction:
 
 def _contours(found: _Prediction) -> Integers:
     """One ventricle, with one solid cavity a slice."""
-    left = _largest_part(found.cavity + found.wall > 0.5)
+    left = largest_part(found.cavity + found.wall > 0.5)
     labels = np.zeros(left.shape, np.uint8)
     for index in np.flatnonzero(left.any(axis=(1, 2))):
-        ventricle = ndimage.binary_fill_holes(_largest_part(left[index]))
-        cavity = ndimage.binary_fill_holes(_largest_part(ventricle & (found.cavity[index] > found.wall[index])))
+        ventricle = ndimage.binary_fill_holes(largest_part(left[index]))
+        cavity = ndimage.binary_fill_holes(largest_part(ventricle & (found.cavity[index] > found.wall[index])))
         labels[index] = np.select([cavity, ventricle], [Label.LV, Label.MYOCARDIUM])
     return labels
-
-
-def _largest_part(mask: Mask) -> Mask:
-    parts, count = ndimage.label(mask)
-    return mask if count < 2 else parts == np.bincount(parts[mask]).argmax()
 
 
 def _with_scar(labels: Integers, found: _Prediction, stack: Stack) -> Integers:
@@ -98,11 +94,6 @@ def _with_scar(labels: Integers, found: _Prediction, stack: Stack) -> Integers:
     likely_mm3 = np.bincount(parts[chance > LIKELY_SCAR_FROM], minlength=parts.max() + 1) * stack.grid.voxel_volume
     scar = (likely_mm3 >= LEAST_LIKELY_SCAR_MM3)[parts]
     return np.select([scar & (dark > bright), scar], [Label.NO_REFLOW, Label.SCAR], labels).astype(np.uint8)
-
-
-def contour_blur(cavity: Floats, wall: Floats) -> float:
-    """The share of the cavity and wall that the network expects to have labelled wrongly."""
-    return float(1 - (np.square(cavity).sum() + np.square(wall).sum()) / max(cavity.sum() + wall.sum(), 1e-6))
 
 
 def _doubts(found: _Prediction, labels: Integers) -> list[Finding]:
