@@ -17,6 +17,8 @@ import chordae
 from benchmarks.cine_cases import ACDC, SUNNYBROOK, read_case
 from benchmarks.tables import DATA, publish
 from chordae.core.labels import Label
+from chordae.evaluation.agreement import agreement, mean_interval
+from chordae.evaluation.masks import dice
 from chordae.models.network import OWN_MODELS_VARIABLE
 from training.cine_data import acdc_patients, sunnybrook_patients
 
@@ -27,10 +29,9 @@ ACDC_LIMITS = {
 }
 
 
-def dice(found: np.ndarray, truth: np.ndarray, label: Label) -> float:
+def mean_dice(found: np.ndarray, truth: np.ndarray, label: Label) -> float:
     """Over each frame's whole volume, then averaged over the frames."""
-    found, truth = found == label, truth == label
-    return float(np.mean([2 * (a & b).sum() / (a.sum() + b.sum()) for a, b in zip(found, truth, strict=True)]))
+    return float(np.mean([dice(a == label, b == label) for a, b in zip(found, truth, strict=True)]))
 
 
 def acdc_scores(patient: str, method: str) -> dict[str, float]:
@@ -38,7 +39,7 @@ def acdc_scores(patient: str, method: str) -> dict[str, float]:
     scan, truth = read_case(ACDC, patient)
     result = chordae.cine(scan, method=method).analyses["cine"]
     scores = {
-        f"{name} Dice": dice(result.anatomy.labels, truth, label)
+        f"{name} Dice": mean_dice(result.anatomy.labels, truth, label)
         for name, label in STRUCTURES.items()
         if method == "network" or label == Label.LV
     }
@@ -56,19 +57,18 @@ def acdc_scores(patient: str, method: str) -> dict[str, float]:
 
 def row(data: str, method: str, title: str, scores: list[float], limit: float | None) -> list[str]:
     """Errors are averaged without their sign. The interval is a bootstrap over patients."""
-    is_dice, sizes = "Dice" in title, np.abs(scores)
-    digits = 3 if is_dice else 1
-    means = np.random.default_rng(0).choice(sizes, (5000, len(sizes))).mean(axis=1)
-    interval = " to ".join(f"{end:.{digits}f}" for end in np.percentile(means, [2.5, 97.5])) if len(sizes) > 2 else ""
-    met = limit is not None and (sizes.mean() >= limit if is_dice else sizes.mean() <= limit)
+    is_dice, sizes, errors = "Dice" in title, np.abs(scores), agreement(scores)
+    digits, mean = 3 if is_dice else 1, errors.mean_absolute
+    interval = " to ".join(f"{end:.{digits}f}" for end in mean_interval(sizes) if np.isfinite(end))
+    met = limit is not None and (mean >= limit if is_dice else mean <= limit)
     return [
         f"{data} ({len(scores)})",
         method,
         title,
-        f"{sizes.mean():.{2 if 'EF' in title else digits}f}",
+        f"{mean:.{2 if 'EF' in title else digits}f}",
         interval,
-        "" if is_dice else f"{np.mean(scores):+.1f}",
-        f"{sizes.min() if is_dice else sizes.max():.{digits}f}",
+        "" if is_dice else f"{errors.bias:+.1f}",
+        f"{sizes.min() if is_dice else errors.largest_absolute:.{digits}f}",
         "" if limit is None else f"{limit}: {'met' if met else 'missed'}",
     ]
 
@@ -82,7 +82,7 @@ def acdc_rows(method: str) -> list[list[str]]:
 def sunnybrook_row() -> list[str]:
     def score(name: str) -> float:
         scan, truth = read_case(SUNNYBROOK, name)
-        return dice(chordae.cine(scan).analyses["cine"].anatomy.labels, truth, Label.LV)
+        return mean_dice(chordae.cine(scan).analyses["cine"].anatomy.labels, truth, Label.LV)
 
     patients = sunnybrook_patients(SUNNYBROOK)["test"]
     scores = [(score(f"{patient}_ed") + score(f"{patient}_es")) / 2 for patient in patients]

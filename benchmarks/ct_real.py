@@ -12,12 +12,12 @@ from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 import chordae
-from benchmarks.ring_errors import distance_between, distance_to_ring
 from benchmarks.tables import DATA, publish
 from chordae.algorithms.alignment import Transform, plane_normal
 from chordae.core.arrays import Array, Points
 from chordae.core.grid import Grid
 from chordae.core.image import Image
+from chordae.evaluation.points import distance_between, distance_to_ring, point_distances
 
 SCAN, LANDMARKS = DATA / "ct" / "systole.nii.gz", DATA / "ct" / "systole_landmarks.json"
 UNMOVED = Transform(np.eye(3), np.zeros(3))
@@ -111,7 +111,7 @@ def main() -> None:
     rings = {valve: points[f"{valve}_annulus"][0] for valve in ("mitral", "aortic")}
     plane = reference["posterior"][[1, 6, 11]]
     to_plane = np.abs((points["mitral_posterior"][0] - plane[0]) @ plane_normal(plane, plane[0])).mean()
-    to_hinge = np.mean([np.linalg.norm(points[name][0, 0] - reference[name]) for name in reference if "hinge" in name])
+    to_hinge = np.mean([point_distances(points[name][0, 0], reference[name]) for name in reference if "hinge" in name])
     publish(
         "ct-real",
         ["Mean distance, mm", "chordae", "Limit", "Paper"],

@@ -6,13 +6,14 @@ from dataclasses import replace
 import numpy as np
 
 import chordae
-from benchmarks.ring_errors import distance_between, frame_distances
 from benchmarks.tables import publish
 from chordae.analyses.ct import tracking
 from chordae.analyses.ct.settings import Settings
 from chordae.core.errors import Refusal
 from chordae.core.image import Image
 from chordae.core.labels import Label
+from chordae.evaluation.agreement import agreement
+from chordae.evaluation.points import distance_between, frame_distances
 from chordae.measure.rings import hinge_angle, saddle_height
 from chordae.simulate import simulate_ct
 
@@ -56,10 +57,8 @@ def score(seed: int, overrides: dict, errors: dict[str, list], cuts: dict[tuple,
 
 def summary(errors: dict[str, list], failures: int) -> list[str]:
     rings = [f"{np.mean(errors[ring]):.2f} (worst {np.max(errors[ring]):.2f})" for ring in RINGS]
-    values = [
-        f"{np.abs(errors[name]).mean():.1f} (bias {np.mean(errors[name]):+.1f}, worst {np.abs(errors[name]).max():.1f})"
-        for name in RELATIVE | ABSOLUTE
-    ]
+    scores = [agreement(errors[name]) for name in RELATIVE | ABSOLUTE]
+    values = [f"{each.mean_absolute:.1f} (bias {each.bias:+.1f}, worst {each.largest_absolute:.1f})" for each in scores]
     return [str(failures), *rings, *values]
 
 

@@ -24,6 +24,7 @@ from chordae.algorithms.parts import bounds
 from chordae.analyses.scar.by_walk import DENOISING
 from chordae.analyses.scar.settings import Settings
 from chordae.core.labels import Label
+from chordae.evaluation.masks import dice
 from chordae.measure.scar_extent import scar_mask
 from chordae.measure.ventricle import wall_mask
 from chordae.models.network import OWN_MODELS_VARIABLE
@@ -50,10 +51,6 @@ class Outcome:
 
     def dice(self, part) -> float:
         return dice(part(self.labels), part(self.case.labels))
-
-
-def dice(found: np.ndarray, truth: np.ndarray) -> float:
-    return 2 * np.count_nonzero(found & truth) / (found.sum() + truth.sum())
 
 
 def analyse(case: Stack, method: str = "network", inside_contours: bool = False) -> Outcome:

@@ -1,0 +1,66 @@
+"""Bias and limits of agreement (Bland and Altman), and means, each with its 95 % interval. One value per study."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import special
+
+Interval = tuple[float, float]
+NO_INTERVAL = (math.nan, math.nan)
+LIMIT_SDS = 1.96
+TAILS = np.array([0.025, 0.975])
+LEAST_FOR_SPREAD = 3
+RESAMPLES, RESAMPLES_AT_ONCE = 5000, 250
+
+
+@dataclass(frozen=True)
+class Agreement:
+    """Of differences found minus reference. What needs a spread is NaN for fewer than three."""
+
+    count: int
+    bias: float
+    mean_absolute: float
+    largest_absolute: float
+    sd: float = math.nan
+    bias_interval: Interval = NO_INTERVAL
+    lower_limit: float = math.nan
+    lower_limit_interval: Interval = NO_INTERVAL
+    upper_limit: float = math.nan
+    upper_limit_interval: Interval = NO_INTERVAL
+
+
+def agreement(differences: ArrayLike) -> Agreement:
+    """The intervals are exact for normal differences: Student's t for the bias, and the noncentral t for the limits."""
+    values = np.asarray(differences, float)
+    count, bias, sizes = len(values), float(values.mean()), np.abs(values)
+    if count < LEAST_FOR_SPREAD:
+        return Agreement(count, bias, float(sizes.mean()), float(sizes.max()))
+    sd = float(values.std(ddof=1))
+    error = sd / math.sqrt(count)
+    reach = error * float(special.stdtrit(count - 1, TAILS[1]))
+    near, far = (error * special.nctdtrit(count - 1, LIMIT_SDS * math.sqrt(count), TAILS)).tolist()
+    return Agreement(
+        count,
+        bias,
+        float(sizes.mean()),
+        float(sizes.max()),
+        sd,
+        bias_interval=(bias - reach, bias + reach),
+        lower_limit=bias - LIMIT_SDS * sd,
+        lower_limit_interval=(bias - far, bias - near),
+        upper_limit=bias + LIMIT_SDS * sd,
+        upper_limit_interval=(bias + near, bias + far),
+    )
+
+
+def mean_interval(scores: ArrayLike) -> Interval:
+    """A seeded percentile bootstrap of the mean, for scores that are bounded or skewed, as Dice and distances are."""
+    values, random = np.asarray(scores, float), np.random.default_rng(0)
+    if len(values) < LEAST_FOR_SPREAD:
+        return NO_INTERVAL
+    shape = (RESAMPLES_AT_ONCE, len(values))
+    means = [random.choice(values, shape).mean(axis=1) for _ in range(RESAMPLES // RESAMPLES_AT_ONCE)]
+    low, high = np.quantile(means, TAILS).tolist()
+    return low, high

@@ -1,0 +1,45 @@
+"""Overlap and surface distances of two masks on one grid."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+from scipy.spatial import KDTree
+
+from chordae.algorithms.parts import bounds
+from chordae.core.arrays import Mask, Points
+from chordae.core.grid import Grid
+
+
+@dataclass(frozen=True)
+class SurfaceDistances:
+    """In mm, over the border voxels of both masks together."""
+
+    mean: float
+    percentile_95: float
+    largest: float
+
+
+def dice(found: Mask, reference: Mask) -> float:
+    """0 if one mask is empty. NaN if both are: agreeing on an absence says nothing about contours."""
+    total = np.count_nonzero(found) + np.count_nonzero(reference)
+    return 2 * np.count_nonzero(np.logical_and(found, reference)) / total if total else math.nan
+
+
+def surface_distances(found: Mask, reference: Mask, grid: Grid) -> SurfaceDistances:
+    """From each border voxel's centre to the nearest of the other mask, both ways. NaN if a mask is empty."""
+    if not (found.any() and reference.any()):
+        return SurfaceDistances(math.nan, math.nan, math.nan)
+    first, second = _border(found, grid), _border(reference, grid)
+    distances = np.concatenate([KDTree(second).query(first)[0], KDTree(first).query(second)[0]])
+    return SurfaceDistances(float(distances.mean()), float(np.percentile(distances, 95)), float(distances.max()))
+
+
+def _border(mask: Mask, grid: Grid) -> Points:
+    """The voxels with a face to the outside, in world coordinates, so that any spacing or shear is honoured."""
+    box = bounds(mask)
+    # A single plane has an outline, not a top and a bottom.
+    faces = ndimage.generate_binary_structure(3, 1)[tuple(slice(1, 2) if n == 1 else slice(3) for n in mask.shape)]
+    border = mask[box] & ~ndimage.binary_erosion(mask[box], faces)
+    return grid.to_world(np.argwhere(border) + np.array([side.start for side in box]))
