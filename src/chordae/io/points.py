@@ -3,7 +3,6 @@
 import csv
 import json
 import re
-import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -12,7 +11,9 @@ import numpy as np
 from chordae.core.arrays import Vector
 from chordae.core.errors import Refusal
 from chordae.io import limits
+from chordae.io.numbers import parse_number
 from chordae.io.placement import RAS_TO_LPS
+from chordae.io.table import read_table, read_text
 
 NamedPoints = dict[str, dict[int | None, Vector]]
 Entry = tuple[str, int | None, Vector]
@@ -22,23 +23,14 @@ AXIS_COLUMNS = {("x", "y", "z"): np.ones(3), ("l", "p", "s"): np.ones(3), ("r", 
 SYSTEMS = {"LPS": np.ones(3), "1": np.ones(3), "RAS": RAS_TO_LPS, "0": RAS_TO_LPS}
 FCSV_COLUMNS = "id,x,y,z,ow,ox,oy,oz,vis,sel,lock,label,desc,associatedNodeID"
 UNPLACED = ("undefined", "missing", "preview")
-MAX_TITLE_LINES = 100
 
 
-def read_points(path: Path) -> NamedPoints:
-    """Points by name and frame, in LPS millimetres."""
-    try:
-        limits.check_limit(str(path), path.stat().st_size, limits.MAX_TABLE_BYTES, "bytes", "Give a file of points.")
-        text = unicodedata.normalize("NFKC", path.read_text("utf-8-sig", errors="replace"))
-    except OSError as error:
-        raise Refusal(f"{path} cannot be opened: {error.strerror}. Check the path.") from error
-    parse = {".json": _markups, ".fcsv": _fcsv}.get(path.suffix.lower(), _table)
+def read_points(path: Path, curves: bool = False) -> NamedPoints:
+    """Points by name and frame, in LPS millimetres. With `curves`, also those of Slicer's curves, as NAME_1, NAME_2."""
     points: NamedPoints = {}
     try:
-        if "\0" in text:
-            raise ValueError("it is not UTF-8 text. Save it as UTF-8")
-        for label, frame, position in parse(text):
-            name = re.sub(r"[\s-]+", "_", label.strip().lower())
+        for label, frame, position in _entries(path, curves):
+            name = point_name(label)
             if not np.array_equal(points.setdefault(name, {}).setdefault(frame, position), position):
                 raise ValueError(f"{name!r} is given twice, in different places. Keep one")
     except (ValueError, csv.Error) as error:
@@ -48,6 +40,21 @@ def read_points(path: Path) -> NamedPoints:
     return points
 
 
+def point_name(label: str) -> str:
+    return re.sub(r"[\s-]+", "_", label.strip().lower())
+
+
+def is_point_header(columns: list[str]) -> bool:
+    return bool(set(NAME_COLUMNS) & set(columns) and _axes(columns))
+
+
+def _entries(path: Path, curves: bool) -> Iterator[Entry]:
+    if path.suffix.lower() not in (".json", ".fcsv"):
+        return _table(path)
+    text = read_text(path, limits.MAX_TABLE_BYTES)
+    return _fcsv(text) if path.suffix.lower() == ".fcsv" else _markups(text, curves)
+
+
 def _system(name: object) -> Vector:
     if (signs := SYSTEMS.get(str(name).strip().upper())) is None:
         raise ValueError(f"its coordinate system {name!r} is neither LPS nor RAS. Save it again from 3D Slicer")
@@ -55,30 +62,30 @@ def _system(name: object) -> Vector:
 
 
 def _number(cell: object, where: str) -> float:
-    text = str(cell).strip().replace("−", "-")
-    # A thousands separator is unmistakable only beside another mark for decimals.
-    text = re.sub(r"^([+-]?\d)([,. ])(\d{3})(?!\2)([.,])", r"\1\3\4", text).replace(",", ".")
-    if not re.fullmatch(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,2})?", text):
-        raise ValueError(f"{where}: {cell!r} is not a number. Give plain millimetres, such as -12.5")
-    return float(text)
+    try:
+        return parse_number(str(cell))
+    except ValueError as error:
+        raise ValueError(f"{where}: {error}") from error
 
 
-def _markups(text: str) -> Iterator[Entry]:
+def _markups(text: str, curves: bool) -> Iterator[Entry]:
     try:
         for markup in json.loads(text)["markups"]:
             # Curves hold a ring's many points, which have no names of their own.
-            if "Curve" in markup.get("type", ""):
+            is_curve = "Curve" in markup.get("type", "")
+            if is_curve and not curves:
                 continue
             scale = _system(markup.get("coordinateSystem") or "LPS")
             if markup.get("coordinateUnits") in ("um", ["um", "UCUM", "micrometer"]):
                 scale = scale / 1000
-            for point in markup.get("controlPoints") or ():
+            for number, point in enumerate(markup.get("controlPoints") or (), start=1):
                 if str(point.get("positionStatus")).strip().lower() not in UNPLACED:
                     frame = re.fullmatch(r"(?i)\s*frame\s+(\d+)\W*", point.get("description") or "")
                     position = np.array([_number(value, point["label"]) for value in point["position"]])
                     if len(position) != 3:
                         raise ValueError(f"{point['label']} does not have three coordinates. Save it again")
-                    yield point["label"].strip(), int(frame[1]) if frame else None, position * scale
+                    label = f"{markup['name']}_{number}" if is_curve and markup.get("name") else point["label"]
+                    yield label.strip(), int(frame[1]) if frame else None, position * scale
     except json.JSONDecodeError as error:
         raise ValueError(
             f"line {error.lineno} is not valid JSON ({error.msg}). Save it again from 3D Slicer"
@@ -103,36 +110,20 @@ def _column_names(cells: list[str]) -> list[str]:
     return [re.sub(r"[\s_]*[(\[]?mm[)\]]?$", "", cell.strip().lower()) for cell in cells]
 
 
-def _table(text: str) -> Iterator[Entry]:
-    lines = text.splitlines(keepends=True)
-    # The header is known by its names, which also settles the separator and passes over any title.
-    for start, line in enumerate(lines[:MAX_TITLE_LINES]):
-        for separator in ",;\t|":
-            columns = _column_names(next(csv.reader([line], delimiter=separator, skipinitialspace=True), []))
-            name = next((column for column in NAME_COLUMNS if column in columns), None)
-            axes = next((axes for axes in AXIS_COLUMNS if set(axes) <= set(columns)), None)
-            if name and axes:
-                return _rows(lines, start + 1, separator, columns, name, axes)
-    raise ValueError("no header names the columns point, x, y and z. Add one; a column named frame is optional")
+def _axes(columns: list[str]) -> tuple[str, str, str] | None:
+    return next((axes for axes in AXIS_COLUMNS if set(axes) <= set(_column_names(columns))), None)
 
 
-def _rows(
-    lines: list[str], start: int, separator: str, columns: list[str], name: str, axes: tuple[str, str, str]
-) -> Iterator[Entry]:
+def _table(path: Path) -> Iterator[Entry]:
+    table = read_table(path, is_point_header, "the columns point, x, y and z (a column named frame is optional)")
+    columns, axes = _column_names(table.columns), _axes(table.columns) or ("x", "y", "z")
+    name = next(column for column in NAME_COLUMNS if column in columns)
     if twice := [column for column in (name, *axes, "frame") if columns.count(column) > 1]:
         raise ValueError(f"the column {twice[0]} comes twice. Keep one")
-    reader = csv.reader(lines[start:], delimiter=separator, skipinitialspace=True)
-    for row in reader:
-        line = start + reader.line_num
-        if not any(cell.strip() for cell in row) or row[0].startswith("#") or _column_names(row) == columns:
-            continue
-        if any(cell.strip() for cell in row[len(columns) :]):
-            raise ValueError(
-                f"line {line} has more values than the header. With decimal commas, separate by semicolons"
-            )
-        cells = dict(zip(columns, row, strict=False))
-        if not all(cells.get(axis, "").strip(" ()[]") == "mm" for axis in axes):
-            yield _entry(cells, name, axes, AXIS_COLUMNS[axes], line)
+    if other := [table.units[axis] for axis in axes if table.units.get(axis, "mm").lower() != "mm"]:
+        raise ValueError(f"its coordinates are given in {other[0]}. Give LPS millimetres")
+    for line, row in zip(table.lines, table.rows, strict=True):
+        yield _entry(dict(zip(columns, row, strict=True)), name, axes, AXIS_COLUMNS[axes], line)
 
 
 def _entry(cells: dict[str, str], name: str, axes: tuple[str, ...], signs: Vector, line: int) -> Entry:

@@ -1,0 +1,56 @@
+"""Tables with a row for each study, and joining by a study's name."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable
+from pathlib import Path
+
+from chordae.core.errors import Refusal
+from chordae.io.table import Table, read_table
+
+STUDY_COLUMNS = ("study", "study_id", "study_name", "case", "case_id")
+"""The first of these that a table has names its studies."""
+MAX_BYTES = 256 * 2**20
+FILE_ENDING = re.compile(r"(?i)\.(nii\.gz|nii|seg\.nrrd|nrrd|nhdr|zip|dcm|mrk\.json|json|fcsv|csv|tsv|txt)$")
+
+
+def read_study_table(path: Path) -> Table:
+    return read_table(path, lambda columns: bool(set(STUDY_COLUMNS) & set(columns)), "the column study", MAX_BYTES)
+
+
+def study_column(table: Table) -> str | None:
+    return next((column for column in STUDY_COLUMNS if column in table.columns), None)
+
+
+def study_names(table: Table, once: bool = True) -> list[str]:
+    """The study of each row. A row without one is refused, and with `once` so is a study that comes twice."""
+    # The apostrophe is what keeps a spreadsheet from running a name as a formula.
+    names = [re.sub(r"^'(?=[=+@-])", "", name) for name in table.texts(study_column(table) or "study")]
+    first_lines: dict[str, int] = {}
+    for name, line in zip(names, table.lines, strict=True):
+        if not name:
+            raise Refusal(f"{table.path}: line {line} names no study. Fill it in, or remove the line.")
+        if first_lines.setdefault(name, line) != line and once:
+            raise Refusal(f"{table.path}: the study {name!r} is on lines {first_lines[name]} and {line}. Keep one.")
+    return names
+
+
+def match_studies(names: Iterable[str], others: Iterable[str]) -> dict[str, str]:
+    """For each of `names` that has one, its namesake among `others`.
+
+    Equal names come first. The rest may differ in letter case, a file ending, or the leading zeros that a spreadsheet
+    drops, if that pairs exactly one with one.
+    """
+    ours, theirs = list(dict.fromkeys(names)), set(others)
+    matched = {name: name for name in ours if name in theirs}
+    left, right = _by_loose_name(ours), _by_loose_name(theirs)
+    return matched | {alike[0]: right[key][0] for key, alike in left.items() if len(alike) == len(right[key]) == 1}
+
+
+def _by_loose_name(names: Iterable[str]) -> dict[str, list[str]]:
+    groups = defaultdict(list)
+    for name in names:
+        bare = FILE_ENDING.sub("", unicodedata.normalize("NFKC", name).strip()).casefold()
+        groups[bare.lstrip("0") if bare.isdigit() else bare].append(name)
+    return groups

@@ -1,0 +1,152 @@
+"""Reads tables as people save them: any usual separator, decimal commas, a title above, empty rows, units."""
+
+import csv
+import math
+import re
+import unicodedata
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from chordae.core.arrays import Floats
+from chordae.core.errors import Refusal
+from chordae.io import limits
+from chordae.io.numbers import AmbiguousNumber, decimal_mark, is_missing, parse_number
+
+MAX_TITLE_LINES = 100
+SEPARATORS = ",;\t|"
+UNIT_IN_HEADING = re.compile(r"\s*[(\[]([^()\[\]]*)[)\]]$")
+UNITS = re.compile(r"(?i)[(\[]?([cm]?m[23]?|ml|l|k?g|m?s|%|°)(/(m2|s|min))*[)\]]?")
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    path: Path
+    headings: list[str]
+    """As the file spells them."""
+    rows: list[list[str]] = field(repr=False)
+    """Stripped cells, as many as there are headings."""
+    lines: list[int] = field(repr=False)
+    """Where each row is in the file, for messages."""
+    units: dict[str, str]
+    """For the columns that state one, in brackets or in a row of units."""
+    separator: str
+
+    @cached_property
+    def columns(self) -> list[str]:
+        """The `column_name` of each heading; empty for a column without one."""
+        return [column_name(heading) for heading in self.headings]
+
+    def texts(self, column: str) -> list[str]:
+        """A column's cells. One that the table lacks is empty throughout."""
+        if self.columns.count(column) > 1:
+            raise Refusal(f"{self.path}: the column {column} comes twice. Keep one.")
+        if column not in self.columns:
+            return [""] * len(self.rows)
+        index = self.columns.index(column)
+        return [row[index] for row in self.rows]
+
+    def numbers(self, column: str) -> Floats:
+        """A column's values, with NaN where a cell is empty or says NA. Any other text is refused."""
+        values = []
+        for line, cell in zip(self.lines, self.texts(column), strict=True):
+            try:
+                values.append(math.nan if is_missing(cell) else self._number(cell))
+            except ValueError as error:
+                raise Refusal(f"{self.path}: line {line}, column {column}: {error}.") from error
+        return np.array(values)
+
+    def _number(self, cell: str) -> float:
+        try:
+            return parse_number(cell, decimal_marks="")
+        except AmbiguousNumber:
+            return parse_number(cell, self._decimal_marks)
+
+    @cached_property
+    def _decimal_marks(self) -> str:
+        """Those that the table's unmistakable numbers use, which settles what 1,250 means."""
+        used = {decimal_mark(cell) for row in self.rows for cell in row}
+        return "".join(used) or (".," if self.separator == ";" else ".")
+
+
+def column_name(heading: str) -> str:
+    """`LV EDV (mL)` is `lv_edv`."""
+    return re.sub(r"[\s-]+", "_", UNIT_IN_HEADING.sub("", heading.strip()).lower())
+
+
+def read_text(path: Path, max_bytes: int) -> str:
+    try:
+        limits.check_limit(str(path), path.stat().st_size, max_bytes, "bytes", "Check that it is the right file.")
+        text = unicodedata.normalize("NFKC", path.read_text("utf-8-sig", errors="replace"))
+    except OSError as error:
+        raise Refusal(f"{path} cannot be opened: {error.strerror}. Check the path.") from error
+    if "\0" in text:
+        raise Refusal(f"{path}: it is not UTF-8 text. Save it as UTF-8; in a spreadsheet, as CSV UTF-8.")
+    return text
+
+
+def read_table(
+    path: Path, is_header: Callable[[list[str]], bool], needed: str, max_bytes: int = limits.MAX_TABLE_BYTES
+) -> Table:
+    """The table under the header whose column names `is_header` accepts. `needed` says which those are, in words."""
+    lines = [f"{line}\n" for line in read_text(path, max_bytes).split("\n")]
+    try:
+        start, separator, headings = _header(lines, is_header)
+        if not headings:
+            raise Refusal(f"{path}: no header names {needed}. Add one.")
+        return _body(path, lines, start, separator, headings)
+    except csv.Error as error:
+        raise Refusal(f"{path}: it is not a table ({error}). Save it as CSV.") from error
+
+
+def _header(lines: list[str], is_header: Callable[[list[str]], bool]) -> tuple[int, str, list[str]]:
+    """The header is known by its names, which also settles the separator and passes over any title."""
+    candidates = []
+    for start, line in enumerate(lines[:MAX_TITLE_LINES], start=1):
+        for separator in SEPARATORS:
+            cells = [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])]
+            if is_header([column_name(cell) for cell in cells]):
+                candidates.append((start, separator, cells))
+    # A title can hold one of the names too, but has fewer of them.
+    return max(candidates, key=lambda found: sum(cell[:1].isalpha() for cell in found[2]), default=(0, ",", []))
+
+
+def _body(path: Path, lines: list[str], start: int, separator: str, headings: list[str]) -> Table:
+    units = {column_name(heading): unit[1].strip() for heading in headings if (unit := UNIT_IN_HEADING.search(heading))}
+    table = Table(path, headings, [], [], units, separator)
+    reader = csv.reader(lines[start:], delimiter=separator, skipinitialspace=True)
+    for raw in reader:
+        row, line = [cell.strip() for cell in raw], start + reader.line_num
+        if not any(row) or _is_remark(row) or all(map(_repeats, row, table.columns)):
+            continue
+        if any(row[len(headings) :]):
+            raise Refusal(
+                f"{path}: line {line} has more values than the header. With decimal commas, separate by semicolons."
+            )
+        if any("\n" in cell and cell.count(separator) >= 2 * (len(headings) - 1) > 0 for cell in raw[-1:]):
+            raise Refusal(f"{path}: a quotation mark before line {line} is never closed. Remove it.")
+        row = [*row, *[""] * len(headings)][: len(headings)]
+        if not table.rows and _is_units(row):
+            units |= {name: cell.strip("()[]") for name, cell in zip(table.columns, row, strict=True) if cell}
+        else:
+            table.rows.append(row)
+            table.lines.append(line)
+    return table
+
+
+def _is_remark(row: list[str]) -> bool:
+    """A line that begins with #, unless that is a name such as #12."""
+    return row[0].startswith("#") and not re.fullmatch(r"#\d+", row[0])
+
+
+def _repeats(cell: str, column: str) -> bool:
+    """Joined tables keep their headers."""
+    return column_name(cell) == column
+
+
+def _is_units(row: list[str]) -> bool:
+    stated = [cell for cell in row[1:] if cell.strip("-")]
+    return bool(stated) and row[0].lower() in ("", "unit", "units", "mm") and all(map(UNITS.fullmatch, stated))
