@@ -8,11 +8,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from benchmarks.ring_errors import frame_distances
 from chordae.analyses.ct.separate import cut_valves
 from chordae.analyses.ct.settings import Settings
 from chordae.analyses.ct.tracking import link_all, read_frames
 from chordae.core.labels import Label
+from chordae.evaluation.points import frame_distances
 from chordae.simulate import simulate_ct
 
 SEEDS = range(24)

@@ -3,8 +3,8 @@ import numpy as np
 import pytest
 
 import chordae
-from benchmarks.ring_errors import distance_between, distance_to_ring
 from chordae.core.errors import Refusal
+from chordae.evaluation.points import distance_between, distance_to_ring
 
 HINGES = ("left_hinge", "right_hinge", "non_hinge")
 
