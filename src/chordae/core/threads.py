@@ -14,9 +14,16 @@ MOST_THREADS = 4
 """Each thread may hold a full-resolution frame."""
 
 
+def usable_cores() -> int:
+    """Those that this process may run on, up to OMP_NUM_THREADS, by which a cohort gives each study its share."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    limit = os.environ.get("OMP_NUM_THREADS", "")
+    return min(cores, int(limit) if limit.isdigit() and int(limit) else 8)
+
+
 def each_frame(step: str, work: Callable[[int], Outcome], count: int) -> list[Outcome]:
     """`work(n)` for every frame, in order."""
-    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, MOST_THREADS))
+    pool = ThreadPoolExecutor(min(usable_cores(), MOST_THREADS))
     try:
         # The matrices are small, and BLAS threads would only fight these for the cores.
         with threadpool_limits(1):

@@ -1,5 +1,6 @@
 """One offline HTML page for the results of a study."""
 
+from functools import cache
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -12,22 +13,39 @@ from chordae.report.surfaces import scene
 from chordae.report.text import frame_names, rows
 
 USUAL_BEAT_MS = 1000.0
+SHARED_FILES = ("report.css", "report.js")
 
 
-def render_report(results: dict[str, AnalysisResult], skipped: dict[str, str] | None = None) -> str:
-    """The page for `results`, by analysis. `skipped` gives the reason for each analysis that did not run."""
-    templates = Environment(
+@cache
+def templates() -> Environment:
+    """Kept, because compiling a template takes several times as long as filling it."""
+    environment = Environment(
         loader=PackageLoader("chordae.report"),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
+        auto_reload=False,
     )
-    templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+    return environment
+
+
+def render_report(
+    results: dict[str, AnalysisResult], skipped: dict[str, str] | None = None, shared: str | None = None
+) -> str:
+    """The page for `results`, by analysis. `skipped` gives the reason for each analysis that did not run.
+
+    With `shared`, the page's way to a folder that holds `shared_files`, it links to those instead of holding them.
+    """
     sections = [_section(result) for result in results.values()]
-    return templates.get_template("report.html").render(
-        sections=sections, skipped=skipped or {}, version=__version__, geometry=plots
-    )
+    page = templates().get_template("report.html")
+    return page.render(sections=sections, skipped=skipped or {}, shared=shared, version=__version__, geometry=plots)
+
+
+def shared_files() -> dict[str, bytes]:
+    """The style and scripts that are the same in every report."""
+    return {name: templates().get_template(name).render().encode() for name in SHARED_FILES}
 
 
 def _section(result: AnalysisResult) -> dict[str, Any]:

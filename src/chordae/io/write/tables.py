@@ -1,13 +1,17 @@
 """Measurements and curves as CSV."""
 
+import codecs
 import csv
 import io
+import math
+import re
 from collections.abc import Iterable, Mapping, Sequence
 
 from chordae.core.result import AnalysisResult
 from chordae.io.write.document import plain
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+PLAIN_WORD = re.compile(r"([A-Za-z][\w.]*)?", re.ASCII)
 
 
 def measurements_table(results: Mapping[str, AnalysisResult]) -> bytes:
@@ -27,6 +31,24 @@ def curves_table(result: AnalysisResult) -> bytes:
         columns = {"phase (%)": 100 * result.timing.phases} | columns
     rows = ((frame, *values) for frame, values in enumerate(zip(*map(plain, columns.values()), strict=True)))
     return _table([("frame", *columns), *rows])
+
+
+def csv_table(rows: Iterable[Sequence[object]]) -> bytes:
+    """A table that holds users' text, for spreadsheets, R and pandas alike. None and NaN are left empty."""
+    content = bytearray()
+    for row in rows:
+        content += f"{','.join(map(_cell, row))}\r\n".encode(errors="replace")
+    # Excel reads UTF-8 only after this mark, which other programs do better without.
+    return b"".join((b"" if content.isascii() else codecs.BOM_UTF8, content))
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, str):
+        # Quotes mark 007 as text, and hold a cell together where a spreadsheet would split it at semicolons.
+        return value if PLAIN_WORD.fullmatch(value) else '"' + str(_as_text(value)).replace('"', '""') + '"'
+    if isinstance(value, bool):
+        return str(value).upper()
+    return "" if value is None or (isinstance(value, float) and math.isnan(value)) else str(value)
 
 
 def _table(rows: Iterable[Sequence[object]]) -> bytes:

@@ -1,0 +1,4 @@
+"use strict";
+{% include "surface.js" %}
+
+{% include "player.js" %}
