@@ -27,8 +27,8 @@ class MitralValve:
         self._radii = radii * np.sqrt(variation.mitral_area_mm2 / np.trapezoid(radii**2 / 2, AZIMUTHS))
         heights = 0.25 * np.cos(2 * AZIMUTHS) + 0.5 * np.exp(-((AZIMUTHS / 0.5) ** 2))
         self._heights = (heights - heights.mean()) * variation.saddle_mm / np.ptp(heights)
-        self._tenting = random.uniform(3, 7) * variation.dilation**2
-        self._atrial_flare, self._ventricular_flare = random.uniform(0.2, 0.6), random.uniform(0.15, 0.6)
+        self.tenting = random.uniform(3, 7) * variation.dilation**2
+        self.atrial_flare, self.ventricular_flare = random.uniform(0.2, 0.6), random.uniform(0.15, 0.6)
         self.calcium = self._annular_calcium(variation.calcium, np.random.default_rng(random.integers(2**32)))
 
     def ring(self, azimuths: Floats, outward: float = 0.0) -> Points:
@@ -57,7 +57,7 @@ class MitralValve:
         ring_radius = self._radii.astype(np.float32)[index]
         height = z - self._heights.astype(np.float32)[index] * np.minimum(radius / ring_radius, 1)
         # In front both chambers lean on the outflow tract, which then shapes them.
-        flare = np.where(height > 0, np.float32(self._atrial_flare), np.float32(self._ventricular_flare))
+        flare = np.where(height > 0, np.float32(self.atrial_flare), np.float32(self.ventricular_flare))
         flare += ramp(np.abs(azimuth), float(self.trigone) + 0.15, 0.35)
         return (radius - ring_radius - flare * np.abs(height)) / np.sqrt(1 + flare * flare), height
 
@@ -67,7 +67,7 @@ class MitralValve:
         front, back = self.ring(along * COMMISSURE), self.ring(np.pi - along * (np.pi - COMMISSURE))
         middle = np.sqrt(1 - along**2)[:, None]
         down = np.array([0, 0, -1.0])
-        seam = (0.33 * front + 0.67 * back) * [0.85, 1, 1] + down * (2 + (self._tenting + 1) * middle)
+        seam = (0.33 * front + 0.67 * back) * [0.85, 1, 1] + down * (2 + (self.tenting + 1) * middle)
         clouds = []
         for hinge, reach, spread in ((front, 16, 0.62), (back, 8, 0.8)):
             parted = hinge * [0.82, spread, 1] + down * (5 + reach * middle)
