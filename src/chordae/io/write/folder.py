@@ -16,6 +16,11 @@ from chordae.io.sources import is_litter
 MANIFEST = "chordae-files.sha256"
 """Lists what chordae wrote, in the format of `sha256sum`."""
 SCRATCH_PREFIX = ".chordae-"
+CORRECTIONS = "corrections.json"
+"""A reader's work, which no run can make again. It is never removed, and moves aside when another takes its name."""
+EARLIER_CORRECTIONS = "earlier-corrections"
+AUTOMATIC = "automatic"
+"""In a corrected result, the folder of the result that was corrected."""
 
 
 def check_destination(out: Path, overwrite: bool, inputs: Sequence[Path] = ()) -> None:
@@ -31,7 +36,7 @@ def check_destination(out: Path, overwrite: bool, inputs: Sequence[Path] = ()) -
         names = [path.name for path in out.iterdir()]
         if not overwrite and not all(is_litter(name) or name.startswith(SCRATCH_PREFIX) for name in names):
             raise Refusal(f"{out} already holds files. Choose another folder, or add --overwrite to replace a result.")
-        for name in _written_earlier(out):
+        for name in written_earlier(out):
             if any(path.exists() and path.samefile(out / name) for path in inputs):
                 raise Refusal(
                     f"{out / name} is both input and part of the result to be replaced. Choose another folder."
@@ -83,8 +88,8 @@ def _stage(folder: Path, files: Iterable[tuple[str, bytes]]) -> list[str]:
     return [MANIFEST, *digests]
 
 
-def _written_earlier(folder: Path) -> dict[str, str]:
-    """The digest of each listed file that is still there, and inside the folder itself."""
+def written_earlier(folder: Path) -> dict[str, str]:
+    """The digest of each listed file that is still there, and inside the folder itself, but for the corrections."""
     if not (folder / MANIFEST).is_file():
         return {}
     listed = re.findall(r"(?m)^([0-9a-f]{64})  ([\w./-]+)$", (folder / MANIFEST).read_text("utf-8", errors="replace"))
@@ -93,17 +98,28 @@ def _written_earlier(folder: Path) -> dict[str, str]:
         name: digest
         for digest, name in listed
         if (path := root / name).is_file() and path.resolve() == path and path.is_relative_to(root)
+        if name != CORRECTIONS
     }
 
 
 def _replace(folder: Path, scratch: Path, names: list[str]) -> list[Path]:
-    earlier = _written_earlier(folder)
+    earlier = written_earlier(folder)
+    corrections = folder / CORRECTIONS
+    displaced = CORRECTIONS in names and corrections.is_file()
+    if displaced and corrections.read_bytes() == (scratch / "new" / CORRECTIONS).read_bytes():
+        names, displaced = [name for name in names if name != CORRECTIONS], False
     for name in names[1:]:
         path = folder / name
-        if name not in earlier and (os.path.lexists(path) or path.resolve() != path):
+        if (
+            name not in earlier
+            and not (displaced and path == corrections)
+            and (os.path.lexists(path) or path.resolve() != path)
+        ):
             raise Refusal(f"{path} is in the way, and chordae did not write it. Move it, or choose another folder.")
     edited = {name for name in earlier if hashlib.sha256((folder / name).read_bytes()).hexdigest() != earlier[name]}
     kept = {folder / name: _name_for_edited(folder / name) for name in sorted(edited.intersection(names))}
+    if displaced:
+        kept[corrections] = name_for_corrections(folder, "corrections")
     # results.json is written last and leaves first, so a folder that has one is whole.
     leaving = [name for name in reversed(earlier) if name not in edited]
     leaving += [MANIFEST] if (folder / MANIFEST).exists() else []
@@ -112,13 +128,21 @@ def _replace(folder: Path, scratch: Path, names: list[str]) -> list[Path]:
     try:
         _move_all_or_none(moves, scratch / "earlier")
     finally:
-        _remove_empty_folders(folder, leaving + names)
+        _remove_empty_folders(folder, [*leaving, *names, f"{EARLIER_CORRECTIONS}/{CORRECTIONS}"])
     return list(kept.values())
 
 
 def _name_for_edited(path: Path) -> Path:
     stem, dot, endings = path.name.partition(".")
-    names = (path.with_name(f"{stem}-edited-{number}{dot}{endings}") for number in count(1))
+    return _first_free(path.with_name(f"{stem}-edited-{number}{dot}{endings}") for number in count(1))
+
+
+def name_for_corrections(folder: Path, stem: str) -> Path:
+    """A free name for corrections that are not the result's own."""
+    return _first_free(folder / EARLIER_CORRECTIONS / f"{stem}-{number}.json" for number in count(1))
+
+
+def _first_free(names: Iterable[Path]) -> Path:
     return next(name for name in names if not os.path.lexists(name))
 
 

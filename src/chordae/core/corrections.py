@@ -1,0 +1,68 @@
+"""What a reader changes between `segment` and `measure`, and the run that it was changed in."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from chordae.core.arrays import Points, Vector
+
+PlacedPoints = dict[str, dict[int | None, Vector]]
+"""Points by name and frame."""
+PHASES = ("end_diastole", "end_systole")
+
+
+@dataclass(frozen=True, eq=False)
+class Edit:
+    """One correction. It says where something truly is, in LPS millimetres, and never how far it was moved.
+
+    docs/review.md lists the kinds, and the fields that each uses.
+    """
+
+    kind: str
+    name: str = ""
+    frame: int | None = None
+    position: Vector | None = None
+    paths: tuple[Points, ...] = ()
+    radius: float = 0.0
+
+    @property
+    def place(self) -> Vector:
+        """A point that it touches, which in a stack tells its slice."""
+        return self.paths[0][0] if self.position is None else self.position
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """What an analysis was run on, and how."""
+
+    scan: dict[str, Any]
+    """The scan's fingerprint."""
+    options: dict[str, Any]
+    """As plain data. An option that named a file is only `True`, since a path may hold a patient's name."""
+    files: dict[str, Path] = field(default_factory=dict)
+    """The study's path and those options' paths. They are never written into a result."""
+
+
+@dataclass(frozen=True, eq=False)
+class Corrections:
+    """One analysis's edits, in the order that they were made."""
+
+    source: Source
+    edits: tuple[Edit, ...] = ()
+    gave: dict[str, float] = field(default_factory=dict)
+    """The headline numbers that the reader saw and saved."""
+
+
+def of_kind(edits: Iterable[Edit], *kinds: str) -> list[Edit]:
+    return [edit for edit in edits if edit.kind in kinds]
+
+
+def with_moved_points(points: PlacedPoints, edits: Iterable[Edit]) -> PlacedPoints:
+    """`points` and those that the edits place. The last word on a name and frame holds."""
+    merged = {name: dict(frames) for name, frames in points.items()}
+    for edit in of_kind(edits, "point"):
+        frames = merged.setdefault(edit.name, {})
+        frames.pop(None, None)
+        frames[edit.frame] = edit.place
+    return merged

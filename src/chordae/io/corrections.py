@@ -1,0 +1,120 @@
+"""The corrections file. Format 1 may gain keys and kinds of edit, but never loses or changes one."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from chordae.core.arrays import Floats
+from chordae.core.corrections import Corrections, Edit, Source
+from chordae.core.errors import Refusal
+from chordae.core.version import __version__
+
+FORMAT = 1
+DECIMALS = 3
+MAX_BYTES = 32 * 2**20
+MAX_PATH_POINTS = 20_000
+MAX_COORDINATE_MM = 1e6
+RADIUS_MM = (0.1, 50.0)
+FIELDS = {
+    "point": {"name", "frame", "position"},
+    "ring": {"name", "frame", "position"},
+    "contour": {"name", "frame", "paths"},
+    "erase": {"name", "frame", "position"},
+    "omit": {"position"},
+    "paint": {"name", "paths", "radius"},
+    "remote": {"position"},
+    "phase": {"name", "frame"},
+}
+"""What each kind of edit must state."""
+MALFORMED = (ValueError, TypeError, KeyError, AttributeError, OverflowError, RecursionError)
+
+
+def read_edit(plain: Any) -> Edit:
+    """An edit from its form in the file."""
+    kind = plain.get("kind") if isinstance(plain, Mapping) else None
+    if not isinstance(kind, str) or kind not in FIELDS:
+        raise Refusal(f"A correction is of the kind {kind!r}, and this version knows {', '.join(FIELDS)}.")
+    stated = {key: plain.get(key) for key in FIELDS[kind]}
+    if lacking := sorted(key for key, value in stated.items() if value is None):
+        raise Refusal(f"A {kind} correction lacks its {' and '.join(lacking)}.")
+    frame = plain.get("frame")
+    if frame is not None and (isinstance(frame, bool) or not isinstance(frame, int) or frame < 0):
+        raise Refusal(f"A {kind} correction is in frame {frame!r}, but frames are whole numbers from 0.")
+    try:
+        position = _coordinates([stated["position"]], 1)[0] if "position" in stated else None
+        paths = tuple(_coordinates(path, 3 if kind == "contour" else 1) for path in stated.get("paths") or ())
+        radius = float(stated.get("radius") or 0)
+    except MALFORMED as error:
+        raise Refusal(f"A {kind} correction has places that are not lists of x, y and z in millimetres.") from error
+    if "paths" in stated and not paths:
+        raise Refusal(f"A {kind} correction has no path.")
+    if "radius" in stated and not RADIUS_MM[0] <= radius <= RADIUS_MM[1]:
+        raise Refusal(f"A brush's radius must be {RADIUS_MM[0]:g} to {RADIUS_MM[1]:g} mm, not {radius:g}.")
+    return Edit(kind, str(stated.get("name", "")), frame, position, paths, radius)
+
+
+def _coordinates(path: Any, fewest: int) -> Floats:
+    points = np.array(path, float)
+    if points.shape[1:] != (3,) or not fewest <= len(points) <= MAX_PATH_POINTS:
+        raise ValueError
+    if not np.all(np.abs(points) < MAX_COORDINATE_MM):
+        raise ValueError
+    return points.round(DECIMALS)
+
+
+def plain_edit(edit: Edit) -> dict[str, Any]:
+    values = {
+        "name": edit.name or None,
+        "frame": edit.frame,
+        "position": None if edit.position is None else edit.position.tolist(),
+        "radius": edit.radius or None,
+        "paths": [path.tolist() for path in edit.paths] or None,
+    }
+    return {"kind": edit.kind} | {key: value for key, value in values.items() if value is not None}
+
+
+def plain_source(source: Source) -> dict[str, Any]:
+    return {"scan": source.scan, "options": source.options}
+
+
+def read_source(plain: Any) -> Source:
+    """Raises one of `MALFORMED` if it is not what `plain_source` gives."""
+    scan = plain["scan"]
+    corners = np.array(scan["corners"], float).reshape(2, 3).tolist()
+    return Source({"digest": str(scan["digest"]), "corners": corners}, dict(plain.get("options", {})))
+
+
+def corrections_file(corrections: Mapping[str, Corrections]) -> bytes:
+    analyses = {
+        name: plain_source(own.source) | {"gave": own.gave, "edits": [plain_edit(edit) for edit in own.edits]}
+        for name, own in corrections.items()
+    }
+    content = {"format": FORMAT, "software": f"chordae {__version__}", "corrections": analyses}
+    return json.dumps(content, allow_nan=False).encode()
+
+
+def read_corrections(path: Path) -> dict[str, Corrections]:
+    """By analysis."""
+    remedy = "Give the corrections.json that `chordae review` saved."
+    try:
+        if not path.is_file() or path.stat().st_size > MAX_BYTES:
+            raise Refusal(f"{path} is not a file of at most {MAX_BYTES // 2**20} MB. {remedy}")
+        content = json.loads(path.read_bytes())
+        if content["format"] > FORMAT:
+            raise Refusal(f"{path} is in format {content['format']}, from a later version. Update chordae.")
+        return {name: _corrections(entry, path) for name, entry in content["corrections"].items()}
+    except OSError as error:
+        raise Refusal(f"{path} cannot be opened: {error.strerror}. Check its permissions.") from error
+    except MALFORMED as error:
+        raise Refusal(f"{path} is not a corrections file, or is damaged. {remedy}") from error
+
+
+def _corrections(entry: Any, path: Path) -> Corrections:
+    gave = {name: float(value) for name, value in entry.get("gave", {}).items()}
+    try:
+        return Corrections(read_source(entry), tuple(map(read_edit, entry["edits"])), gave)
+    except Refusal as refusal:
+        raise Refusal(f"{path}: {refusal} Mend or remove that entry.") from refusal
