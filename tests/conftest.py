@@ -1,3 +1,4 @@
+from collections.abc import Iterator
 from pathlib import Path
 
 import pytest
@@ -11,3 +12,11 @@ def shared_data() -> Path:
     if not DATA.is_dir():
         pytest.skip(f"no reference scans at {DATA}")
     return DATA
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_state(tmp_path_factory: pytest.TempPathFactory) -> Iterator[None]:
+    """Keeps the notes of where studies are out of the user's own state folder."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("CHORDAE_STATE", str(tmp_path_factory.mktemp("state")))
+        yield

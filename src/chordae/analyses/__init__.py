@@ -7,6 +7,9 @@ Each analysis is a package with two modules that the rest of the program uses:
 
 `segment` honours `request.labels` and `request.points`. `measure` returns the anatomy's findings with its own; the
 caller adds the reader's findings, the settings and the timing.
+
+A reader's corrections are points for `segment`, unless the pipeline lists them in `EDITS`, by kind and name. Those go
+to its `correct(scan, anatomy, request) -> Anatomy`, which runs between the two and leaves `anatomy` as it was.
 """
 
 from dataclasses import dataclass

@@ -1,25 +1,26 @@
 """Read a study, pick its series and run analyses on them."""
 
 import logging
-import math
 from collections.abc import Sequence
-from dataclasses import asdict, fields, replace
+from dataclasses import fields
 from os import PathLike
 from pathlib import Path
 from typing import Any, Unpack
 
 from chordae.analyses import ANALYSES, Analysis
-from chordae.api.choice import choose, fitting, listing, named
-from chordae.api.options import File, Options, SettingValues, body_surface, check_points, make_request
+from chordae.api.case import Case
+from chordae.api.choice import fitting, listing, named
+from chordae.api.options import File, Options, SettingValues, body_surface, make_request
 from chordae.api.result import Result
-from chordae.core.axial import in_axial_order
+from chordae.api.sources import opened_from, repeated
+from chordae.core.corrections import Corrections
 from chordae.core.errors import Refusal
-from chordae.core.findings import Finding
 from chordae.core.image import Image
 from chordae.core.request import Request
 from chordae.core.result import AnalysisResult
 from chordae.core.study import MODALITY, Study
 from chordae.io import read_study
+from chordae.io.corrections import read_corrections
 from chordae.io.volume import study_of
 
 StudyLike = File | Image | Study
@@ -44,13 +45,22 @@ def inspect(study: StudyLike) -> Study:
     """The series of a study, what each was taken for, and why. The other functions accept what this returns."""
     if isinstance(study, Study):
         return study
-    return study_of(study) if isinstance(study, Image) else read_study(study)
+    if isinstance(study, Image):
+        return study_of(study)
+    opened = read_study(study)
+    opened_from[opened] = Path(study).absolute()
+    return opened
 
 
 def run(name: str, study: StudyLike, **options: Unpack[Options]) -> Result:
     """Run the analysis of that name."""
+    file = options.get("corrections")
+    saved = _saved(file)
+    if file is not None and name not in saved:
+        raise Refusal(f"{file} holds no corrections for {name}, only for: {', '.join(saved) or 'nothing'}.")
+    options = repeated(saved[name].source, options) if saved else options
     request = make_request(ANALYSES[name], options)
-    result = _measure(ANALYSES[name], inspect(study), request, options)
+    result = _measure(ANALYSES[name], inspect(study), request, options, saved.get(name))
     return Result(
         {name: result}, inputs=_files(study, options.get("labels"), options.get("points"), options.get("templates"))
     )
@@ -63,13 +73,16 @@ def analyze(
     height: float | None = None,
     weight: float | None = None,
     settings: SettingValues | None = None,
+    corrections: File | None = None,
 ) -> Result:
     """Run every analysis that the study allows. One that fails is named in `failed`, and does not lose the others.
 
     `series` may name one series for each analysis. A setting's name may begin with its analysis, as in `cine.views`.
     """
-    shares = _share_out(settings or {})
-    requests = {name: make_request(analysis, {"settings": shares[name]}) for name, analysis in ANALYSES.items()}
+    shares, saved = _share_out(settings or {}), _saved(corrections)
+    options = {name: Options(height=height, weight=weight, settings=shares[name]) for name in ANALYSES}
+    options |= {name: repeated(own.source, options[name]) for name, own in saved.items()}
+    requests = {name: make_request(analysis, options[name]) for name, analysis in ANALYSES.items()}
     opened = inspect(study)
     body_surface(opened, height, weight)
     wanted = _series_for_each(opened, [series] if isinstance(series, str | int) else series or [])
@@ -77,13 +90,15 @@ def analyze(
     skipped: dict[str, str] = {}
     errors: dict[str, Exception] = {}
     for name, analysis in ANALYSES.items():
-        if name not in wanted and not fitting(opened, analysis):
+        if name not in wanted and name not in saved and not fitting(opened, analysis):
             skipped[name] = f"The study has no {analysis.series_kind}."
             continue
         try:
-            options = Options(series=wanted.get(name), height=height, weight=weight)
-            results[name] = _measure(analysis, opened, requests[name], options)
+            options[name]["series"] = wanted.get(name, options[name].get("series"))
+            results[name] = _measure(analysis, opened, requests[name], options[name], saved.get(name))
         except Refusal as refusal:
+            if name in saved:
+                raise
             errors[name], skipped[name] = refusal, str(refusal)
         except Exception as fault:
             logging.getLogger("chordae").exception("The %s analysis stopped at a fault in chordae.", name)
@@ -102,25 +117,23 @@ def demo(seed: int = 519, frames: int = 10) -> Result:
     simulated = simulate_ct(seed, frames)
     result = ct(simulated.image)
     result.analyses["ct"].truth = simulated.truth
+    if source := result.analyses["ct"].source:
+        source.options["demo"] = {"seed": seed, "frames": frames}
     return result
 
 
-def _measure(analysis: Analysis, study: Study, request: Request[Any], options: Options) -> AnalysisResult:
-    area, indexing = body_surface(study, options.get("height"), options.get("weight"))
-    series, choosing = choose(study, analysis, options.get("series"))
-    scan, request = series.image, replace(request, body_surface_m2=area)
-    if MODALITY[analysis.series_kind] == "CT":
-        # Only CT, whose labels lie on a working grid. Those of MRI and echo keep the input's own.
-        scan = in_axial_order(scan)
-    check_points(request.points, scan, options.get("points"))
-    result: AnalysisResult = analysis.pipeline.measure(scan, analysis.pipeline.segment(scan, request), request)
-    for name in [name for name, found in result.measurements.items() if not math.isfinite(found.value)]:
-        del result.measurements[name]
-        message = f"{result.layout.names.get(name, name)} could not be computed from this scan."
-        result.findings.append(Finding("warning", "not-measurable", message))
-    result.findings += [*scan.findings, *choosing, *indexing]
-    result.settings, result.timing = asdict(request.settings), scan.timing
-    return result
+def _measure(
+    analysis: Analysis, study: Study, request: Request[Any], options: Options, saved: Corrections | None
+) -> AnalysisResult:
+    case = Case(analysis, study, request, options)
+    return case.replay(saved) if saved else case.measure()
+
+
+def _saved(file: File | None) -> dict[str, Corrections]:
+    saved = {} if file is None else read_corrections(Path(file))
+    if unknown := saved.keys() - ANALYSES.keys():
+        raise Refusal(f"{file} corrects {min(unknown)!r}, which this version cannot analyse. Update chordae.")
+    return saved
 
 
 def _files(*sources: object) -> tuple[Path, ...]:

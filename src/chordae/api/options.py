@@ -23,6 +23,8 @@ from chordae.io.placement import RAS_TO_LPS
 from chordae.io.points import NamedPoints, read_points
 
 File = str | PathLike[str]
+GivenPoints = Mapping[str, Sequence[float] | Mapping[int | None, Any]]
+"""By name, a position or one for each of some frames."""
 SettingValues = Mapping[str, float | str]
 
 HEIGHT_CM = (30, 260)
@@ -35,7 +37,8 @@ class Options(TypedDict, total=False):
     method: str | None
     labels: File | Image | None
     label_map: Mapping[int, int] | str | None
-    points: File | Mapping[str, Sequence[float]] | None
+    points: File | GivenPoints | None
+    corrections: File | None
     series: str | int | None
     height: float | None
     weight: float | None
@@ -131,13 +134,14 @@ def _renumbering(given: Mapping[int, int] | str) -> dict[int, int]:
     return numbers
 
 
-def _points(analysis: Analysis, source: File | Mapping[str, Sequence[float]] | None) -> NamedPoints:
+def _points(analysis: Analysis, source: File | GivenPoints | None) -> NamedPoints:
     if source is None:
         return {}
     points: NamedPoints
     if isinstance(source, Mapping):
-        points = {name: {None: np.asarray(position, float)} for name, position in source.items()}
-        if any(frames[None].shape != (3,) for frames in points.values()):
+        framed = {name: own if isinstance(own, Mapping) else {None: own} for name, own in source.items()}
+        points = {name: {frame: np.asarray(at, float) for frame, at in own.items()} for name, own in framed.items()}
+        if any(position.shape != (3,) for frames in points.values() for position in frames.values()):
             raise Refusal("Give each point as its three coordinates, in LPS millimetres.")
     else:
         points = read_points(Path(source))
@@ -156,7 +160,7 @@ def _origin(source: object) -> str:
 def check_points(points: NamedPoints, scan: Image, source: object) -> None:
     placed = [(name, frame, position) for name, frames in points.items() for frame, position in frames.items()]
     for name, frame, position in placed:
-        if frame is not None and frame >= scan.frame_count:
+        if frame is not None and not 0 <= frame < scan.frame_count:
             last = scan.frame_count - 1
             raise Refusal(f"{_origin(source)} puts {name} in frame {frame}, but the scan's frames are 0 to {last}.")
         if not scan.grid.contains(position):

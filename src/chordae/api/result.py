@@ -1,18 +1,20 @@
 """What a run gives, and saving it."""
 
 import json
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any, TypeVar
 
+from chordae.api.sources import remember
 from chordae.core.arrays import Points
 from chordae.core.findings import Finding
 from chordae.core.result import AnalysisResult, Curve, Measurement
+from chordae.io.corrections import corrections_file
 from chordae.io.write import analysis_files
 from chordae.io.write.document import document
-from chordae.io.write.folder import write_folder
+from chordae.io.write.folder import AUTOMATIC, CORRECTIONS, write_folder
 from chordae.io.write.tables import measurements_table
 
 Value = TypeVar("Value")
@@ -29,6 +31,8 @@ class Result:
     """Those of `skipped` that had a series to measure, but gave no result."""
     inputs: tuple[Path, ...] = field(default=(), repr=False)
     """The files that were read, which saving must not replace."""
+    automatic_files: Mapping[str, bytes] = field(default_factory=dict, repr=False)
+    """The automatic result as it was once saved, which a corrected one then keeps instead of making it anew."""
 
     @property
     def measurements(self) -> dict[str, Measurement]:
@@ -57,7 +61,11 @@ class Result:
         `overwrite` replaces an earlier result and nothing else. A file of it that was edited since is kept under
         another name; those names are returned.
         """
-        return write_folder(Path(out), self._files(), overwrite, self.inputs)
+        kept = write_folder(Path(out), self._files_with_corrections(), overwrite, self.inputs)
+        for result in self.analyses.values():
+            if result.source:
+                remember(result.source, Path(out))
+        return kept
 
     def __repr__(self) -> str:
         counts = f"{len(self.measurements)} measurements, {len(self.findings)} findings"
@@ -69,6 +77,15 @@ class Result:
             for analysis, result in self.analyses.items()
             for name, value in part(result).items()
         }
+
+    def _files_with_corrections(self) -> Iterator[tuple[str, bytes]]:
+        if self.automatic_files or any(result.corrected for result in self.analyses.values()):
+            automatic = replace(self, analyses={name: own.automatic or own for name, own in self.analyses.items()})
+            for name, content in self.automatic_files.items() or automatic._files():
+                yield f"{AUTOMATIC}/{name}", content
+        if corrections := {name: own.corrections for name, own in self.analyses.items() if own.corrections}:
+            yield CORRECTIONS, corrections_file(corrections)
+        yield from self._files()
 
     def _files(self) -> Iterator[tuple[str, bytes]]:
         from chordae.report import render_report

@@ -38,6 +38,9 @@ Overwrite = Annotated[
 ]
 Height = Annotated[float | None, typer.Option(metavar="CM", help="To index to body surface. Else read from DICOM.")]
 Weight = Annotated[float | None, typer.Option(metavar="KG", help="To index to body surface. Else read from DICOM.")]
+Corrections = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Replay what `review` saved, with the options of that run.")
+]
 Settings = Annotated[
     list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="Change a setting. Repeatable.")
 ]
@@ -99,23 +102,25 @@ def analyze(
     height: Height = None,
     weight: Weight = None,
     settings: Settings = None,
+    corrections: Corrections = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Run every analysis that the study allows, into one report."""
     from chordae import api
 
-    values = _pairs(settings)
-    _produce(lambda: api.analyze(study, series=series, height=height, weight=weight, settings=values), out, overwrite)
+    options: dict[str, Any] = {"series": series, "height": height, "weight": weight, "corrections": corrections}
+    options["settings"] = _pairs(settings)
+    _produce(lambda: api.analyze(study, **options), out, overwrite)
 
 
 def _add_command(analysis: Analysis) -> None:
-    methods = f"One of: {', '.join(analysis.methods)}."
+    methods = f"One of: {', '.join(analysis.methods)}. The first is the default."
     points = f"Use these points (.mrk.json, .fcsv or CSV) instead of finding them: {', '.join(analysis.point_names)}."
 
     def command(
         study: Study,
         out: Out,
-        method: Annotated[str, typer.Option(metavar="NAME", help=methods)] = analysis.methods[0],
+        method: Annotated[str | None, typer.Option(metavar="NAME", help=methods)] = None,
         labels: Annotated[
             Path | None, typer.Option(metavar="FILE", help="Measure this label map instead of segmenting.")
         ] = None,
@@ -132,12 +137,14 @@ def _add_command(analysis: Analysis) -> None:
         height: Height = None,
         weight: Weight = None,
         settings: Settings = None,
+        corrections: Corrections = None,
         overwrite: Overwrite = False,
     ) -> None:
         from chordae import api
 
         options = api.Options(method=method, labels=labels, label_map=label_map, points=points, series=series)
         options |= api.Options(height=height, weight=weight, settings=_pairs(settings), templates=templates)
+        options |= api.Options(corrections=corrections)
         _produce(lambda: api.run(analysis.name, study, **options), out, overwrite, labels, points, templates)
 
     offered = {"labels": analysis.takes_labels, "label_map": analysis.takes_labels, "points": analysis.point_names}

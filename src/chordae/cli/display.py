@@ -15,6 +15,7 @@ from chordae.api import Result
 from chordae.core import progress
 from chordae.core.result import AnalysisResult
 from chordae.core.study import extent
+from chordae.io.write.folder import CORRECTIONS
 
 
 def _console(stderr: bool = False) -> Console:
@@ -76,6 +77,9 @@ def show_result(result: Result, out: Path, kept: list[Path]) -> None:
         console.print(Text.assemble(label, reason), soft_wrap=True)
     for path in kept:
         console.print(f"An edited file of the earlier result was kept as {path}", soft_wrap=True)
+    if (out / CORRECTIONS).exists() and not any(analysis.corrections for analysis in result.analyses.values()):
+        message = f"These numbers are automatic. To apply the saved corrections, add --corrections {out / CORRECTIONS}"
+        console.print(Text.assemble(("Warning: ", "bold yellow"), message), soft_wrap=True)
     console.print(f"Report: {out / 'report.html'}", soft_wrap=True)
 
 

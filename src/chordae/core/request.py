@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
 from chordae.core.arrays import Floats, Vector
+from chordae.core.corrections import Edit
 from chordae.core.image import Image
 
 Settings = TypeVar("Settings")
@@ -20,3 +21,7 @@ class Request(Generic[Settings]):
     body_surface_m2: float | None = None
     templates: Floats | None = None
     """Shapes to use instead of the shipped ones."""
+    edits: tuple[Edit, ...] = ()
+    """A reader's corrections, for `correct` and `measure`."""
+    pictures: bool = True
+    """Whether the report's cuts and the meshes are wanted. A review leaves them out until it saves."""

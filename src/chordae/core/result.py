@@ -5,6 +5,7 @@ from typing import Any
 
 from chordae.core.anatomy import Anatomy
 from chordae.core.arrays import Floats, Points
+from chordae.core.corrections import Corrections, Source
 from chordae.core.findings import Finding
 from chordae.core.image import Timing
 from chordae.core.views import Bullseye, Cut
@@ -58,3 +59,11 @@ class AnalysisResult:
     bullseyes: list[Bullseye] = field(default_factory=list)
     truth: dict[str, float] = field(default_factory=dict)
     """Known values to show beside the measurements of a simulated study."""
+    source: Source | None = None
+    corrections: Corrections | None = None
+    automatic: "AnalysisResult | None" = None
+    """The result before those corrections."""
+
+    @property
+    def corrected(self) -> bool:
+        return bool(self.corrections and self.corrections.edits)
