@@ -45,6 +45,8 @@ class Image:
     orientation_known: bool = True
     findings: tuple[Finding, ...] = field(default=())
     """What the reader had to repair or assume."""
+    source: object = field(default=None, repr=False)
+    """The DICOM reader's record of the images that it was made from, for exports to refer to."""
 
     @classmethod
     def from_array(cls, frames: Array, grid: Grid, timing: Timing | None = None) -> "Image":

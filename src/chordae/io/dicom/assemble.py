@@ -16,6 +16,7 @@ from chordae.io.dicom.clocks import timing_of
 from chordae.io.dicom.frames import Frame
 from chordae.io.dicom.lattice import Blend, Lattice, lattice_of
 from chordae.io.dicom.pixels import fits_int16
+from chordae.io.dicom.source import DicomSource
 from chordae.io.dicom.stacks import Stack
 from chordae.io.placement import orientation_unknown
 
@@ -43,7 +44,8 @@ def assemble(stack: Stack, name: str) -> Image:
         findings.append(orientation_unknown("An echo volume has no patient coordinates"))
     narrow = all(fits_int16(frame.pixels.storage, *frame.rescale) for frame in stack.frames)
     read = _Reader(lattice.images, grid.shape, np.int16 if narrow else np.float32, shifts)
-    return Image(grid, len(lattice.images), read, timing, modality or None, oriented, tuple(findings))
+    source = DicomSource(grid, lattice.images, frozenset(shifts))
+    return Image(grid, len(lattice.images), read, timing, modality or None, oriented, tuple(findings), source)
 
 
 def _place(stack: Stack, lattice: Lattice) -> tuple[Grid, dict[Frame, Floats]]:

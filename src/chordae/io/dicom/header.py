@@ -47,7 +47,7 @@ class Header:
     """Why the file is damaged; `tags` then holds what came before the fault."""
 
 
-def read_header(source: Source) -> Header | None:
+def read_header(source: Source, wanted: frozenset[int] = t.READ) -> Header | None:
     """The header of a DICOM file, or None for any other file."""
     with source.open() as stream:
         data = stream.read(FIRST_READ_BYTES)
@@ -57,7 +57,7 @@ def read_header(source: Source) -> Header | None:
         while True:
             header = Header(source)
             try:
-                _parse(data, header, whole=len(data) >= source.size)
+                _parse(data, header, wanted, whole=len(data) >= source.size)
             except (EOFError, struct.error):
                 if len(data) < limits.MAX_HEADER_BYTES and (more := stream.read(3 * len(data))):
                     data += more
@@ -80,15 +80,15 @@ def _starts_like_data_set(data: bytes) -> bool:
     return data[4:6] in SHORT_VRS | LONG_VRS or int.from_bytes(data[4:8], "little") < 256
 
 
-def _parse(data: bytes, header: Header, whole: bool) -> None:
+def _parse(data: bytes, header: Header, wanted: frozenset[int], whole: bool) -> None:
     position = 132 if data[128:132] == b"DICM" else 0
-    position = header.start = _Walker(data, "<").elements(position, len(data), header.tags, stop=0x0003_0000)
+    position = header.start = _Walker(data, "<", wanted).elements(position, len(data), header.tags, stop=0x0003_0000)
     header.syntax = t.code(header.tags, t.TRANSFER_SYNTAX)
     if header.syntax == DEFLATED:
         if not whole:
             raise EOFError
         data = inflate(data, position)
-    walker = _Walker(data, ">" if header.syntax == BIG_ENDIAN else "<")
+    walker = _Walker(data, ">" if header.syntax == BIG_ENDIAN else "<", wanted)
     position = walker.elements(position, len(data), header.tags, stop=PIXEL_DATA)
     if position >= len(data):
         if not whole:
@@ -98,8 +98,8 @@ def _parse(data: bytes, header: Header, whole: bool) -> None:
 
 
 class _Walker:
-    def __init__(self, data: bytes, order: str) -> None:
-        self.data, self.big_endian = data, order == ">"
+    def __init__(self, data: bytes, order: str, wanted: frozenset[int]) -> None:
+        self.data, self.big_endian, self.wanted = data, order == ">", wanted
         self.explicit = struct.Struct(order + "HH2sH").unpack_from
         self.implicit = struct.Struct(order + "HHI").unpack_from
         self.long = struct.Struct(order + "I").unpack_from
@@ -107,7 +107,7 @@ class _Walker:
 
     def elements(self, position: int, end: int, found: t.Tags, stop: int = ITEM_END, depth: int = 0) -> int:
         """Collect elements into `found`, and return the position of `end` or of the first tag from `stop` on."""
-        data, read_explicit, wanted = self.data, self.explicit, t.READ
+        data, read_explicit, wanted = self.data, self.explicit, self.wanted
         # Taken from the bytes, since files misstate their syntax and unknown sequences switch to implicit.
         explicit = data[position + 4 : position + 6] in SHORT_VRS or data[position + 4 : position + 6] in LONG_VRS
         while position < end:

@@ -4,6 +4,7 @@ import math
 import re
 import struct
 import warnings
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
@@ -141,14 +142,18 @@ def text(tags: Tags, tag: int) -> str:
 
 @lru_cache(maxsize=1024)
 def _text(raw: bytes, character_set: str) -> str:
-    if raw.isascii() and b"\x1b" not in raw:  # Spares most runs the import of pydicom.
-        decoded = raw.decode()
-    else:
-        from pydicom.charset import convert_encodings, decode_bytes
+    return "".join(letter if letter.isprintable() else " " for letter in decoded(raw, character_set)).strip()
 
-        with warnings.catch_warnings(action="ignore"):
-            decoded = decode_bytes(raw, convert_encodings(character_set.split("\\")), {0x5E, 0x3D})
-    return "".join(letter if letter.isprintable() else " " for letter in decoded).strip()
+
+def decoded(raw: bytes, character_set: str) -> str:
+    if b"\x1b" not in raw and (raw.isascii() or not character_set):  # Spares most runs the import of pydicom.
+        # Anonymisers and scripts write UTF-8 without declaring it.
+        with suppress(UnicodeDecodeError):
+            return raw.decode()
+    from pydicom.charset import convert_encodings, decode_bytes
+
+    with warnings.catch_warnings(action="ignore"):
+        return decode_bytes(raw, convert_encodings(character_set.split("\\")), {0x5E, 0x3D})
 
 
 @lru_cache(maxsize=8192)

@@ -1,6 +1,7 @@
-"""Label maps as compressed NIfTI."""
+"""Label maps as compressed NIfTI, and as the NRRD sequences of 3D Slicer."""
 
 import io
+from collections.abc import Iterable
 
 import numpy as np
 from isal import igzip
@@ -13,6 +14,21 @@ from chordae.io.placement import RAS_TO_LPS
 
 MAX_SHEAR = 0.01
 """The cosine between axes up to which they are merely squared up, and the voxels kept as they are."""
+SEQUENCE_HEADER = """NRRD0005
+type: unsigned char
+dimension: 4
+space: left-posterior-superior
+sizes: {sizes}
+space directions: none {steps}
+kinds: list domain domain domain
+labels: "frame" "" "" ""
+encoding: gzip
+space origin: {origin}
+DataNodeClassName:=vtkMRMLLabelMapVolumeNode
+axis 0 index type:=numeric
+axis 0 index values:={frames}
+
+"""
 
 
 def label_map(anatomy: Anatomy, timing: Timing | None) -> bytes:
@@ -32,11 +48,29 @@ def label_map(anatomy: Anatomy, timing: Timing | None) -> bytes:
     if frames > 1 and timing and timing.times_ms is not None:
         header["pixdim"][4] = np.median(np.diff(timing.times_ms)) / 1000
         header.set_xyzt_units("mm", "sec")
+    return _packed(header.binaryblock.ljust(header.single_vox_offset, b"\0"), labels)
+
+
+def label_sequence(anatomy: Anatomy) -> bytes:
+    """The frames as 3D Slicer opens them, since it takes no 4D NIfTI. Time comes first, as up to version 5.8."""
+    grid, labels = _upright(anatomy.grid, anatomy.labels)
+    *steps, origin = ("({:.17g},{:.17g},{:.17g})".format(*column) for column in grid.affine[:3].T)
+    header = SEQUENCE_HEADER.format(
+        sizes=" ".join(map(str, (len(labels), *grid.shape[::-1]))),
+        steps=" ".join(steps[::-1]),
+        origin=origin,
+        frames=" ".join(map(str, range(len(labels)))),
+    )
+    slices = (np.moveaxis(labels[:, index], 0, -1) for index in range(grid.shape[0]))
+    return header.encode() + _packed(b"", slices)
+
+
+def _packed(start: bytes, parts: Iterable[Integers]) -> bytes:
     packed = io.BytesIO()
     with igzip.GzipFile(fileobj=packed, mode="wb", compresslevel=1, mtime=0) as stream:
-        stream.write(header.binaryblock.ljust(header.single_vox_offset, b"\0"))
-        for frame in labels:
-            stream.write(frame.astype(np.uint8, copy=False).tobytes())
+        stream.write(start)
+        for part in parts:
+            stream.write(np.ascontiguousarray(part, np.uint8).tobytes())
     return packed.getvalue()
 
 
@@ -47,16 +81,10 @@ def _upright(grid: Grid, labels: Integers) -> tuple[Grid, Integers]:
     if np.abs(directions @ directions.T - np.eye(3)).max() <= MAX_SHEAR:
         left, _, right = np.linalg.svd(directions)
         return Grid.from_axes(grid.shape, grid.affine[:3, 3], left @ right * grid.spacing[:, None]), labels
-    from scipy import ndimage
+    from chordae.algorithms.regrid import labels_on
 
     upright = _box_around(grid, steps)
-    to_source = np.linalg.inv(grid.affine) @ upright.affine
-    return upright, np.stack(
-        [
-            ndimage.affine_transform(frame, to_source, 0, upright.shape, order=0, mode="grid-constant")
-            for frame in labels
-        ]
-    )
+    return upright, np.stack([labels_on(upright, frame, grid) for frame in labels])
 
 
 def _box_around(grid: Grid, steps: Floats) -> Grid:

@@ -13,6 +13,11 @@ SCHEMA = (
 )
 
 
+def is_ring(name: str) -> bool:
+    """Whether the last of these points joins the first."""
+    return name.endswith("annulus")
+
+
 def markups(points: dict[str, Points], frame: int) -> bytes:
     """One frame's single points as a point list, and its rings and arcs as curves."""
     singles: list[dict[str, Any]] = []
@@ -30,7 +35,7 @@ def markups(points: dict[str, Points], frame: int) -> bytes:
         if len(positions) < 3:
             singles += placed
         else:
-            curves.append(_markup("ClosedCurve" if name.endswith("annulus") else "Curve", name, placed))
+            curves.append(_markup("ClosedCurve" if is_ring(name) else "Curve", name, placed))
     lists = [_markup("Fiducial", "points", singles)] if singles else []
     return json.dumps({"@schema": SCHEMA, "markups": lists + curves}).encode()
 

@@ -1,0 +1,32 @@
+"""A label map on another grid."""
+
+import numpy as np
+from numba import njit
+
+from chordae.core.arrays import Array, Floats
+from chordae.core.grid import Grid
+
+
+@njit(cache=True, nogil=True)
+def _fill(target: Array, labels: Array, to_index: Floats, low: Array, high: Array) -> None:
+    depth, height, width = labels.shape
+    for k in range(low[0], high[0]):
+        for j in range(low[1], high[1]):
+            # Half a step on, so that cutting off the fraction rounds.
+            z0 = to_index[0, 0] * k + to_index[0, 1] * j + to_index[0, 3] + 0.5
+            y0 = to_index[1, 0] * k + to_index[1, 1] * j + to_index[1, 3] + 0.5
+            x0 = to_index[2, 0] * k + to_index[2, 1] * j + to_index[2, 3] + 0.5
+            for i in range(low[2], high[2]):
+                z, y, x = z0 + to_index[0, 2] * i, y0 + to_index[1, 2] * i, x0 + to_index[2, 2] * i
+                if 0 <= z < depth and 0 <= y < height and 0 <= x < width:
+                    target[k, j, i] = labels[int(z), int(y), int(x)]
+
+
+def labels_on(target: Grid, labels: Array, grid: Grid) -> Array:
+    """The uint8 label at the centre of each of the target's voxels, and zero outside `grid`."""
+    edges = np.array(list(np.ndindex(2, 2, 2))) * grid.shape - 0.5
+    reach = target.to_index(grid.to_world(edges))
+    low, high = np.clip([reach.min(axis=0), reach.max(axis=0) + 1], 0, target.shape).astype(np.int64)
+    result = np.zeros(target.shape, np.uint8)
+    _fill(result, np.ascontiguousarray(labels, np.uint8), np.linalg.inv(grid.affine) @ target.affine, low, high)
+    return result

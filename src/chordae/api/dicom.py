@@ -1,0 +1,23 @@
+"""The `dicom` option."""
+
+from chordae.core.errors import Refusal
+from chordae.core.image import Image
+from chordae.core.result import AnalysisResult
+from chordae.core.study import Study
+from chordae.io.dicom.export import sources_of
+from chordae.io.dicom.export.headers import repaired_header
+
+
+def check_is_dicom(study: Study) -> None:
+    if not study.tagged:
+        raise Refusal(
+            "--dicom needs DICOM input: its objects join the source's study and refer to its images, and a NIfTI or "
+            "NRRD file has neither. Give the DICOM folder or zip, or leave out --dicom."
+        )
+
+
+def ask_for_dicom(result: AnalysisResult, scan: Image) -> None:
+    """Have saving write DICOM objects that refer to the scan, and note the repairs that its header needs."""
+    # An analysis of several views says which of them it used.
+    scans = result.dicom_sources = getattr(result.anatomy, "views", None) or {"": scan}
+    result.findings += [one for one in repaired_header(sources_of(scans)).findings if one not in result.findings]
