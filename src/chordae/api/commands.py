@@ -10,6 +10,7 @@ from typing import Any, Unpack
 from chordae.analyses import ANALYSES, Analysis
 from chordae.api.case import Case
 from chordae.api.choice import fitting, listing, named
+from chordae.api.dicom import check_is_dicom
 from chordae.api.options import File, Options, SettingValues, body_surface, make_request
 from chordae.api.result import Result
 from chordae.api.sources import opened_from, repeated
@@ -74,16 +75,19 @@ def analyze(
     weight: float | None = None,
     settings: SettingValues | None = None,
     corrections: File | None = None,
+    dicom: bool = False,
 ) -> Result:
     """Run every analysis that the study allows. One that fails is named in `failed`, and does not lose the others.
 
     `series` may name one series for each analysis. A setting's name may begin with its analysis, as in `cine.views`.
     """
     shares, saved = _share_out(settings or {}), _saved(corrections)
-    options = {name: Options(height=height, weight=weight, settings=shares[name]) for name in ANALYSES}
+    options = {name: Options(height=height, weight=weight, settings=shares[name], dicom=dicom) for name in ANALYSES}
     options |= {name: repeated(own.source, options[name]) for name, own in saved.items()}
     requests = {name: make_request(analysis, options[name]) for name, analysis in ANALYSES.items()}
     opened = inspect(study)
+    if dicom:
+        check_is_dicom(opened)
     body_surface(opened, height, weight)
     wanted = _series_for_each(opened, [series] if isinstance(series, str | int) else series or [])
     results: dict[str, AnalysisResult] = {}

@@ -6,6 +6,7 @@ from typing import Any
 
 from chordae.analyses import Analysis
 from chordae.api.choice import choose
+from chordae.api.dicom import ask_for_dicom, check_is_dicom
 from chordae.api.options import Options, body_surface, check_points
 from chordae.core.anatomy import Anatomy
 from chordae.core.axial import in_axial_order
@@ -24,6 +25,7 @@ class Job:
     request: Request[Any]
     findings: list[Finding]
     """What reading and choosing the scan gave."""
+    dicom: bool = False
 
     def segment(self) -> Anatomy:
         return self.analysis.pipeline.segment(self.scan, self.request)
@@ -36,10 +38,14 @@ class Job:
             result.findings.append(Finding("warning", "not-measurable", message))
         result.findings = [*result.findings, *self.findings]
         result.settings, result.timing = asdict(self.request.settings), self.scan.timing
+        if self.dicom and self.request.pictures:
+            ask_for_dicom(result, self.scan)
         return result
 
 
 def prepare(analysis: Analysis, study: Study, request: Request[Any], options: Options) -> Job:
+    if dicom := bool(options.get("dicom")):
+        check_is_dicom(study)
     area, indexing = body_surface(study, options.get("height"), options.get("weight"))
     series, choosing = choose(study, analysis, options.get("series"))
     scan, request = series.image, replace(request, body_surface_m2=area)
@@ -47,4 +53,4 @@ def prepare(analysis: Analysis, study: Study, request: Request[Any], options: Op
         # Only CT, whose labels lie on a working grid. Those of MRI and echo keep the input's own.
         scan = in_axial_order(scan)
     check_points(request.points, scan, options.get("points"))
-    return Job(analysis, series, scan, request, [*scan.findings, *choosing, *indexing])
+    return Job(analysis, series, scan, request, [*scan.findings, *choosing, *indexing], dicom=dicom)

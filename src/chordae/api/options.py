@@ -39,6 +39,7 @@ class Options(TypedDict, total=False):
     label_map: Mapping[int, int] | str | None
     points: File | GivenPoints | None
     corrections: File | None
+    dicom: bool | None
     series: str | int | None
     height: float | None
     weight: float | None

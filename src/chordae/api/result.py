@@ -12,6 +12,7 @@ from chordae.core.arrays import Points
 from chordae.core.findings import Finding
 from chordae.core.result import AnalysisResult, Curve, Measurement
 from chordae.io.corrections import corrections_file
+from chordae.io.dicom.export import dicom_files
 from chordae.io.write import analysis_files
 from chordae.io.write.document import document
 from chordae.io.write.folder import AUTOMATIC, CORRECTIONS, write_folder
@@ -85,6 +86,7 @@ class Result:
                 yield f"{AUTOMATIC}/{name}", content
         if corrections := {name: own.corrections for name, own in self.analyses.items() if own.corrections}:
             yield CORRECTIONS, corrections_file(corrections)
+        yield from dicom_files(self.analyses)
         yield from self._files()
 
     def _files(self) -> Iterator[tuple[str, bytes]]:

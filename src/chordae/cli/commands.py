@@ -41,6 +41,9 @@ Weight = Annotated[float | None, typer.Option(metavar="KG", help="To index to bo
 Corrections = Annotated[
     Path | None, typer.Option(metavar="FILE", help="Replay what `review` saved, with the options of that run.")
 ]
+Dicom = Annotated[
+    bool, typer.Option("--dicom", metavar=" ", help="Also write DICOM SEG and SR. Only these name the patient.")
+]
 Settings = Annotated[
     list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="Change a setting. Repeatable.")
 ]
@@ -103,6 +106,7 @@ def analyze(
     weight: Weight = None,
     settings: Settings = None,
     corrections: Corrections = None,
+    dicom: Dicom = False,
     overwrite: Overwrite = False,
 ) -> None:
     """Run every analysis that the study allows, into one report."""
@@ -110,7 +114,7 @@ def analyze(
 
     options: dict[str, Any] = {"series": series, "height": height, "weight": weight, "corrections": corrections}
     options["settings"] = _pairs(settings)
-    _produce(lambda: api.analyze(study, **options), out, overwrite)
+    _produce(lambda: api.analyze(study, **options, dicom=dicom), out, overwrite)
 
 
 def _add_command(analysis: Analysis) -> None:
@@ -138,13 +142,14 @@ def _add_command(analysis: Analysis) -> None:
         weight: Weight = None,
         settings: Settings = None,
         corrections: Corrections = None,
+        dicom: Dicom = False,
         overwrite: Overwrite = False,
     ) -> None:
         from chordae import api
 
         options = api.Options(method=method, labels=labels, label_map=label_map, points=points, series=series)
         options |= api.Options(height=height, weight=weight, settings=_pairs(settings), templates=templates)
-        options |= api.Options(corrections=corrections)
+        options |= api.Options(dicom=dicom, corrections=corrections)
         _produce(lambda: api.run(analysis.name, study, **options), out, overwrite, labels, points, templates)
 
     offered = {"labels": analysis.takes_labels, "label_map": analysis.takes_labels, "points": analysis.point_names}

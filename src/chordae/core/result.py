@@ -7,7 +7,7 @@ from chordae.core.anatomy import Anatomy
 from chordae.core.arrays import Floats, Points
 from chordae.core.corrections import Corrections, Source
 from chordae.core.findings import Finding
-from chordae.core.image import Timing
+from chordae.core.image import Image, Timing
 from chordae.core.views import Bullseye, Cut
 
 
@@ -63,6 +63,8 @@ class AnalysisResult:
     corrections: Corrections | None = None
     automatic: "AnalysisResult | None" = None
     """The result before those corrections."""
+    dicom_sources: dict[str, Image] = field(default_factory=dict, repr=False)
+    """The scans that DICOM objects are to refer to, by view. Empty unless those were asked for."""
 
     @property
     def corrected(self) -> bool:
