@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from chordae.core.arrays import Integers, Points
+from chordae.core.arrays import Floats, Integers, Points
 from chordae.core.findings import Finding
 from chordae.core.grid import Grid
 from chordae.core.image import Image
@@ -15,6 +15,9 @@ class Mesh:
     vertices: Points
     faces: Integers
     face_labels: Integers | None = None
+    radii: Floats | None = None
+    """For a medial model, half the thickness at each vertex in mm."""
+    vertex_labels: Integers | None = None
 
 
 @dataclass(eq=False)
@@ -29,3 +32,5 @@ class Anatomy:
     findings: list[Finding] = field(default_factory=list)
     resampled: Image | None = None
     """The scan on `grid`, where that is not its own: pictures then need no second reading."""
+    sheet: Mesh | None = None
+    """The medial sheet of a thin structure, with a radius and a label at each vertex."""

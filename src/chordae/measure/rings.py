@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from chordae.algorithms.alignment import plane_normal, unit
-from chordae.algorithms.loops import even_angles, smooth_periodic
-from chordae.core.arrays import Floats, Points
+from chordae.algorithms.loops import Cylinder, even_angles, smooth_periodic
+from chordae.core.arrays import Floats, Points, Vector
 
 OUTLINE_POINTS = 180
 SMOOTHING_HARMONICS = 9
@@ -50,6 +50,15 @@ def evenly_spaced(path: Points, count: int) -> Points:
 
 def closed_path(ring: Points) -> Points:
     return np.vstack([ring, ring[:1]])
+
+
+def circle_through(three: Points, above: Vector, count: int) -> Points:
+    """The ring through three points. It starts at the first, and turns anticlockwise as seen from `above`."""
+    a, b = three[1:] - three[0]
+    normal = np.cross(a, b)
+    centre = three[0] + np.cross(a @ a * b - b @ b * a, normal) / (2 * normal @ normal)
+    axes = Cylinder.through(three + centre - three.mean(axis=0), above, three[0])
+    return axes.to_world(even_angles(count), 0.0, float(np.linalg.norm(three[0] - centre)))
 
 
 def smooth_ring(ring: Points) -> Points:

@@ -20,6 +20,8 @@ _BY_WORD = {
     "aorta": "#e8c9a0",
     "ventricle": "#f0857a",
 }
+CUSP_COLOURS = {"Left cusp": "#ff6b5e", "Non-coronary cusp": "#4cdb8b", "Right cusp": "#4db8ff"}
+"""In the order of their labels."""
 _OTHERS = ("#ff9f43", "#2de2c5", "#f78fe0", "#c8e650", "#9aa8ff")
 CURVES = ("#0b6bb5", "#d9541e", "#1a8a5a", "#8a4fbf", "#8a7a1a", "#5c6773")
 SURFACES = {
@@ -32,9 +34,13 @@ SURFACES = {
     Label.PULMONARY_ARTERY: ("Pulmonary artery", "#a9b8a0"),
 }
 UNNAMED_SURFACE = "#aab2bd"
+THICKNESS = ("#3b4fb0", "#2a93c9", "#4cc9a0", "#d6e05a", "#fff3c9")
+"""From thin to thick. It brightens all the way, so it reads without colour vision too."""
 
 
 def colour_of(name: str) -> str:
     """For an overlay or a set of points, on a dark ground."""
+    if name in CUSP_COLOURS:
+        return CUSP_COLOURS[name]
     words = {word.removesuffix("s") for word in name.lower().replace("_", " ").replace("-", " ").split()}
     return next((_BY_WORD[word] for word in _BY_WORD if word in words), _OTHERS[crc32(name.encode()) % len(_OTHERS)])

@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from chordae.algorithms.alignment import axes_about, plane_normal
 from chordae.core.anatomy import Mesh
 from chordae.core.arrays import Floats, Points
 from chordae.core.labels import Label
 from chordae.core.result import AnalysisResult
-from chordae.report.colours import SURFACES, UNNAMED_SURFACE, colour_of
+from chordae.report.colours import CUSP_COLOURS, SURFACES, THICKNESS, UNNAMED_SURFACE, colour_of
 
 FACE_BUDGET = 640_000
 """For all frames together. Finer meshes are coarsened."""
@@ -19,6 +20,8 @@ MOST_FACES = 60_000
 STEPS = 2048
 """Positions are rounded to this many steps from the scene's centre to its edge, about 0.05 mm each."""
 FEWEST_RING_POINTS = 8
+THICKNESS_STEP_MM = 0.01
+VALVE_TILT = np.radians(50)
 
 
 def scene(result: AnalysisResult) -> dict[str, Any] | None:
@@ -30,7 +33,12 @@ def scene(result: AnalysisResult) -> dict[str, Any] | None:
     if not any(len(mesh.faces) for mesh in meshes):
         return None
     meshes = [_coarsened(mesh, min(MOST_FACES, FACE_BUDGET // len(meshes))) for mesh in meshes]
-    axes = _view_axes(meshes[0])
+    # A medial model is one valve in one frame, and its points are NaN in the others.
+    medial = meshes[0].radii is not None
+    marks = {
+        name: track[np.isfinite(track).all(axis=(1, 2))] if medial else track for name, track in result.points.items()
+    }
+    axes = _valve_axes(meshes[0], marks["aortic_annulus"][0]) if medial else _view_axes(meshes[0])
     probes = np.concatenate([mesh.vertices for mesh in meshes]) @ axes.T
     centre = (probes.min(axis=0) + probes.max(axis=0)) / 2
     radius = float(np.linalg.norm(probes - centre, axis=1).max())
@@ -39,22 +47,31 @@ def scene(result: AnalysisResult) -> dict[str, Any] | None:
         return (points @ axes.T - centre) / radius
 
     labels = np.unique(np.concatenate([_labels(mesh) for mesh in meshes])).tolist()
+    parts = {n: (name, UNNAMED_SURFACE) for n, name in enumerate(CUSP_COLOURS, start=1)} if medial else SURFACES
     return {
+        "thickness": _thickness_scale(meshes[0]),
         "steps": STEPS,
         "millimetre": 1 / radius,
         "frames": [_packed(mesh, in_view(mesh.vertices)) for mesh in meshes],
         "parts": [
-            dict(
-                zip(("label", "name", "colour"), (label, *SURFACES.get(label, ("Other", UNNAMED_SURFACE))), strict=True)
-            )
+            dict(zip(("label", "name", "colour"), (label, *parts.get(label, ("Other", UNNAMED_SURFACE))), strict=True))
             for label in labels
         ],
         "marks": [
             {"colour": colour_of(name), "kind": _kind(track[0]), "frames": in_view(track).round(4).tolist()}
-            for name, track in result.points.items()
+            for name, track in marks.items()
             if track.size and np.isfinite(track).all()
         ],
     }
+
+
+def _thickness_scale(mesh: Mesh) -> dict[str, Any] | None:
+    """The colour bar: whole half-millimetres round nearly all of the values."""
+    if mesh.radii is None:
+        return None
+    low, high = 2 * np.percentile(mesh.radii, [1, 99])
+    low, high = float(np.floor(2 * low) / 2), float(np.floor(2 * high + 1) / 2)
+    return {"low": low, "high": high, "step": THICKNESS_STEP_MM, "colours": THICKNESS}
 
 
 def _labels(mesh: Mesh) -> Floats:
@@ -62,6 +79,8 @@ def _labels(mesh: Mesh) -> Floats:
 
 
 def _joined(parts: tuple[Mesh, ...]) -> Mesh:
+    if len(parts) == 1:
+        return parts[0]
     starts = np.cumsum([0, *(len(part.vertices) for part in parts)])
     return Mesh(
         np.concatenate([part.vertices for part in parts]),
@@ -100,9 +119,18 @@ def _view_axes(mesh: Mesh) -> Floats:
     return np.array([[1.0, 0, 0], [0, 0, 1], [0, -1, 0]])
 
 
+def _valve_axes(mesh: Mesh, annulus: Points) -> Floats:
+    """Rightward, upward and toward the viewer: looking down into the valve at a slant, from the aorta."""
+    right, back, up = axes_about(plane_normal(annulus, mesh.vertices.mean(axis=0)), annulus[0] - annulus.mean(axis=0))
+    sine, cosine = np.sin(VALVE_TILT), np.cos(VALVE_TILT)
+    return np.array([right, cosine * back + sine * up, cosine * up - sine * back])
+
+
 def _packed(mesh: Mesh, vertices: Points) -> dict[str, Any]:
-    """Positions, corners and labels as one deflated run of 16-bit differences, low bytes first."""
-    columns = np.rint(vertices.T * STEPS), mesh.faces.T, _labels(mesh)
+    """Positions, corners, labels and any thicknesses as one deflated run of 16-bit differences, low bytes first."""
+    columns = [np.rint(vertices.T * STEPS), mesh.faces.T, _labels(mesh)]
+    if mesh.radii is not None:
+        columns.append(np.rint(2 * mesh.radii / THICKNESS_STEP_MM))
     words = np.diff(np.concatenate([column.ravel().astype(np.int32) for column in columns]), prepend=0).astype("<u2")
     packed = zlib.compress(words.view(np.uint8).reshape(-1, 2).T.tobytes(), 1)
     return {"vertices": len(vertices), "faces": len(mesh.faces), "data": base64.b64encode(packed).decode()}

@@ -2,11 +2,14 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from chordae.core.result import AnalysisResult
 from chordae.io.write.labels import label_map
 from chordae.io.write.markups import markups
 from chordae.io.write.meshes import poly_data
 from chordae.io.write.tables import curves_table
+from chordae.io.write.viewers import viewer_files
 
 
 def analysis_files(name: str, result: AnalysisResult) -> Iterator[tuple[str, bytes]]:
@@ -16,7 +19,11 @@ def analysis_files(name: str, result: AnalysisResult) -> Iterator[tuple[str, byt
         for part, meshes in result.anatomy.meshes.items():
             for frame, mesh in enumerate(meshes):
                 yield f"{name}/meshes/{part}_{frame:02}.vtp", poly_data(mesh)
-    for frame in range(max(map(len, result.points.values()), default=0)):
+        if result.anatomy.sheet:
+            yield f"{name}/medial.vtp", poly_data(result.anatomy.sheet)
+    placed = {n for track in result.points.values() for n, points in enumerate(track) if np.isfinite(points).all()}
+    for frame in sorted(placed):
         yield f"{name}/points/frame_{frame:02}.mrk.json", markups(result.points, frame)
     if result.curves:
         yield f"{name}/curves.csv", curves_table(result)
+    yield from viewer_files(name, result)

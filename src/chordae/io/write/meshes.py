@@ -1,23 +1,25 @@
 """Meshes as VTK XML PolyData, which 3D Slicer and ParaView open with their labels."""
 
 from base64 import b64encode
+from typing import Literal
 
 import numpy as np
 from isal import isal_zlib
 
 from chordae.core.anatomy import Mesh
 from chordae.core.arrays import Array
+from chordae.io.placement import RAS_TO_LPS
 
-# SPACE is the field in which Slicer looks for the coordinate system; the numbers spell LPS.
+# SPACE is the field in which Slicer looks for the coordinate system; the numbers spell its name.
 TEMPLATE = """<?xml version="1.0"?>
 <VTKFile type="PolyData" version="0.1" byte_order="LittleEndian" compressor="vtkZLibDataCompressor">
-<!-- SPACE=LPS -->
+<!-- SPACE={space} -->
 <PolyData>
-<FieldData><Array type="String" Name="SPACE" NumberOfTuples="1" format="ascii">76 80 83 0</Array></FieldData>
+<FieldData><Array type="String" Name="SPACE" NumberOfTuples="1" format="ascii">{spelled} 0</Array></FieldData>
 <Piece NumberOfPoints="{point_count}" NumberOfPolys="{face_count}">
 <Points>{points}</Points>
 <Polys>{corners}{ends}</Polys>
-{labels}
+{values}
 </Piece>
 </PolyData>
 </VTKFile>
@@ -25,17 +27,22 @@ TEMPLATE = """<?xml version="1.0"?>
 DTYPES = {"Float32": "<f4", "Int32": "<i4", "UInt8": "u1"}
 
 
-def poly_data(mesh: Mesh) -> bytes:
-    labels = ""
+def poly_data(mesh: Mesh, space: Literal["LPS", "RAS"] = "LPS") -> bytes:
+    values = ""
+    if mesh.radii is not None and mesh.vertex_labels is not None:
+        at_nodes = _array("radius", "Float32", mesh.radii) + _array("thickness", "Float32", 2 * mesh.radii)
+        values += f'<PointData Scalars="radius">{at_nodes}{_array("label", "UInt8", mesh.vertex_labels)}</PointData>'
     if mesh.face_labels is not None:
-        labels = f'<CellData Scalars="label">{_array("label", "UInt8", mesh.face_labels)}</CellData>'
+        values += f'<CellData Scalars="label">{_array("label", "UInt8", mesh.face_labels)}</CellData>'
     return TEMPLATE.format(
+        space=space,
+        spelled=" ".join(map(str, space.encode())),
         point_count=len(mesh.vertices),
         face_count=len(mesh.faces),
-        points=_array("Points", "Float32", mesh.vertices, components=3),
+        points=_array("Points", "Float32", mesh.vertices * (RAS_TO_LPS if space == "RAS" else 1), components=3),
         corners=_array("connectivity", "Int32", mesh.faces),
         ends=_array("offsets", "Int32", 3 * np.arange(1, len(mesh.faces) + 1)),
-        labels=labels,
+        values=values,
     ).encode()
 
 

@@ -22,6 +22,8 @@ const FRAGMENT_SHADER = `
     gl_FragColor = vec4(tint * mix(shade, 1.0, glow) + 0.12 * pow(lit, 30.0), 1.0) * opacity;
   }`;
 const RING_MM = 0.8, DOT_MM = 1.9;
+// Marks are drawn smaller in a scene of less than this radius, such as one valve.
+const HEART_MM = 45;
 
 const minus = (a, b) => a.map((value, axis) => value - b[axis]);
 const cross = (a, b) => [a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]];
@@ -37,12 +39,30 @@ async function unpack(data) {
   return words;
 }
 
+function thicknessTint({ low, high, step, colours }, steps) {
+  const place = Math.min(Math.max((steps * step - low) / (high - low), 0), 0.9999) * (colours.length - 1);
+  const [from, to] = colours.slice(Math.floor(place)).map(rgb);
+  return from.map((value, channel) => value + (place % 1) * (to[channel] - value));
+}
+
+function colourBar({ low, high, colours }) {
+  const bar = document.createElement("div");
+  bar.className = "colour-bar";
+  bar.style.cssText = `display: flex; justify-content: space-between; margin-top: 6px; padding-top: 12px;
+    background: linear-gradient(to right, ${colours}) top / 100% 10px no-repeat; print-color-adjust: exact`;
+  for (const text of [`${low.toFixed(1)} mm`, "Thickness", `${high.toFixed(1)} mm`]) {
+    bar.appendChild(document.createElement("span")).textContent = text;
+  }
+  return bar;
+}
+
 // For each part, its triangles' corners as position, normal and colour.
 function partTriangles(words, { vertices, faces }, scene) {
   const signed = new Int16Array(words.buffer);
   const point = (vertex) => [signed[vertex], signed[vertices + vertex], signed[2 * vertices + vertex]];
   const corner = (face, which) => words[3 * vertices + which * faces + face];
-  const labels = words.subarray(3 * vertices + 3 * faces);
+  const labels = words.subarray(3 * vertices + 3 * faces, 3 * vertices + 4 * faces);
+  const tints = Array.from(words.subarray(3 * vertices + 4 * faces), (steps) => thicknessTint(scene.thickness, steps));
   const normals = new Float32Array(3 * vertices);
   for (let face = 0; face < faces; face++) {
     const first = point(corner(face, 0));
@@ -59,7 +79,7 @@ function partTriangles(words, { vertices, faces }, scene) {
         for (let axis = 0; axis < 3; axis++) {
           values[at + axis] = signed[axis * vertices + vertex] / scene.steps;
           values[at + 3 + axis] = normals[3 * vertex + axis];
-          values[at + 6 + axis] = tint[axis];
+          values[at + 6 + axis] = (tints[vertex] ?? tint)[axis];
         }
       }
     }
@@ -80,12 +100,12 @@ function skin(values, hoops, radius, tint, at) {
 }
 
 function markTriangles(scene, frame) {
-  const values = [];
+  const values = [], millimetre = Math.min(scene.millimetre, 1 / HEART_MM);
   for (const { kind, colour, frames } of scene.marks) {
     const points = frames[Math.min(frame, frames.length - 1)];
     if (kind === "dots") {
       for (const point of points) {
-        skin(values, 7, DOT_MM * scene.millimetre, rgb(colour), (hoop, angle) => {
+        skin(values, 7, DOT_MM * millimetre, rgb(colour), (hoop, angle) => {
           const down = (hoop * Math.PI) / 6;
           return [point, [Math.sin(down) * Math.cos(angle), Math.sin(down) * Math.sin(angle), -Math.cos(down)]];
         });
@@ -96,7 +116,7 @@ function markTriangles(scene, frame) {
     const third = Math.floor(points.length / 3);
     const axis = cross(minus(path[third], path[0]), minus(path[2 * third], path[0]));
     // An arc lies on a ring, so it is a little thicker.
-    skin(values, path.length, (kind === "arc" ? 1.2 : 1) * RING_MM * scene.millimetre, rgb(colour), (hoop, angle) => {
+    skin(values, path.length, (kind === "arc" ? 1.2 : 1) * RING_MM * millimetre, rgb(colour), (hoop, angle) => {
       const tangent = unit(minus(path[Math.min(hoop + 1, path.length - 1)], path[Math.max(hoop - 1, 0)]));
       const first = unit(cross(axis, tangent)), second = cross(tangent, first);
       return [path[hoop], first.map((value, n) => value * Math.cos(angle) + second[n] * Math.sin(angle))];
@@ -132,6 +152,7 @@ function surfaceView(panel, scene) {
     panel.querySelector("p").textContent = "This browser cannot show 3D. The meshes are among the result's files.";
     return () => {};
   }
+  if (scene.thickness) canvas.parentElement.after(colourBar(scene.thickness));
   const uniform = startProgram(gl);
   const loaded = [], hidden = new Set();
   let frame = 0, turn = new DOMMatrix();
@@ -163,13 +184,14 @@ function surfaceView(panel, scene) {
     if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
     gl.viewport(0, 0, width, height);
     gl.clear(gl.COLOR_BUFFER_BIT | gl.DEPTH_BUFFER_BIT);
-    // A heart is taller than it is wide.
-    const size = Math.min(1.2 * width, height);
+    // A heart is taller than it is wide, but a valve is not.
+    const size = Math.min((scene.thickness ? 1 : 1.2) * width, height);
     gl.uniform2f(uniform("zoom"), size / width, size / height);
     const { m11, m12, m13, m21, m22, m23, m31, m32, m33 } = turn;
     gl.uniformMatrix3fv(uniform("turn"), false, [m11, m12, m13, m21, m22, m23, m31, m32, m33]);
     gl.depthFunc(gl.LESS);
-    parts.forEach((part, index) => hidden.has(scene.parts[index].label) || part(1, 0));
+    // Colours that stand for numbers are shaded less, so that they match their bar.
+    parts.forEach((part, index) => hidden.has(scene.parts[index].label) || part(1, scene.thickness ? 0.3 : 0));
     // The far side of each ring shows faintly through the surface.
     gl.enable(gl.CULL_FACE);
     gl.depthFunc(gl.GREATER);

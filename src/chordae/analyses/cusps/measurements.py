@@ -1,0 +1,118 @@
+"""The valve's points and sizes, read from the medial sheet, on which every node has an anatomical meaning."""
+
+import numpy as np
+from scipy import ndimage
+
+from chordae.algorithms.alignment import axes_about, plane_normal
+from chordae.algorithms.medial.voxels import sheet_labels
+from chordae.algorithms.surfaces import area_vectors
+from chordae.analyses.cusps.layout import LAYOUT
+from chordae.analyses.cusps.medial import CuspModel
+from chordae.analyses.cusps.medial.template import template
+from chordae.core.anatomy import Anatomy, Mesh
+from chordae.core.arrays import Points, Vector
+from chordae.core.atlas import COMMISSURES, HINGES
+from chordae.core.findings import Finding
+from chordae.core.grid import Grid
+from chordae.core.result import AnalysisResult, Measurement
+from chordae.measure.rings import circle_through, closed_path, evenly_spaced, ring_size
+
+RING_POINTS = 64
+NADIR_DEPTH = 0.04
+"""A hinge is the middle of the attachment's lowest stretch, as deep as this share of the hinges' spacing."""
+SHADOW_MM = 0.2
+NARROWEST_OPENING = 0.16
+"""A valve is closed if the widest ball that passes straight through is under this share of the annulus's diameter."""
+USUAL = {"aortic_annulus_mean_diameter": (15.0, 36.0), "cusp_thickness": (0.3, 4.0)}
+
+
+def _hinges(sheet: Mesh) -> Points:
+    """The lowest point of each attachment, seen across the plane through all three."""
+    loop = closed_path(sheet.vertices[template().attachment])
+    third = len(loop) // 3
+    arcs = np.array([evenly_spaced(loop[n * third : (n + 1) * third + 1], 201) for n in range(3)])
+    hinges = arcs[:, 100]
+    depth = NADIR_DEPTH * np.linalg.norm(hinges - np.roll(hinges, 1, axis=0), axis=1).mean()
+    for _ in range(4):
+        heights = arcs @ plane_normal(hinges, arcs[:, 0].mean(axis=0))
+        weights = np.exp((heights.min(axis=1, keepdims=True) - heights) / depth)
+        hinges = arcs[np.arange(3), np.rint(weights @ np.arange(201) / weights.sum(axis=1)).astype(int)]
+    return hinges
+
+
+def cusp_anatomy(model: CuspModel, grid: Grid) -> Anatomy:
+    """One frame's labels on `grid`, with the model's points, surfaces and findings."""
+    sheet = model.sheet
+    hinges, free_edge = _hinges(sheet), sheet.vertices[template().free_edge]
+    commissures = np.roll(free_edge[:: len(free_edge) // 3], -1, axis=0)
+    points = {"aortic_annulus": circle_through(hinges, commissures.mean(axis=0), RING_POINTS)[None]}
+    points |= {
+        name: point[None, None] for name, point in zip(HINGES + COMMISSURES, [*hinges, *commissures], strict=True)
+    }
+    return Anatomy(grid, model.labels(grid)[None], points, {"cusps": [model.boundary]}, [*model.findings], sheet=sheet)
+
+
+def _clear_opening(sheet: Mesh, annulus: Points, axis: Vector) -> tuple[float, float]:
+    """The area of the gap that the cusps leave when seen along the axis, and the widest circle in it."""
+    axes = axes_about(axis, annulus[0] - annulus.mean(axis=0))
+    flat = sheet.vertices @ axes.T * [1, 1, 0]
+    assert sheet.radii is not None
+    margin = (sheet.radii.max() + 3 * SHADOW_MM) * np.array([1, 1, 0])
+    shape = ((np.ptp(flat, axis=0) + 2 * margin) // SHADOW_MM + 1).astype(int)
+    screen = Grid.from_axes(tuple(shape), flat.min(axis=0) - margin, SHADOW_MM * np.eye(3))
+    light = sheet_labels(Mesh(flat, sheet.faces, sheet.face_labels, sheet.radii), screen)[:, :, 0] == 0
+    gaps = ndimage.label(light)[0]
+    room = ndimage.distance_transform_edt(light & (gaps != gaps[0, 0]), SHADOW_MM)
+    return float(np.count_nonzero(room) * SHADOW_MM**2), float(2 * room.max())
+
+
+def _orifice(sheet: Mesh, annulus: Points) -> dict[str, float]:
+    """Nothing if the valve is closed."""
+    edge = sheet.vertices[template().free_edge]
+    middle = evenly_spaced(closed_path(edge), 361)[:-1].mean(axis=0)
+    axis = plane_normal(annulus, middle)
+    clear_area, widest = _clear_opening(sheet, annulus, axis)
+    if widest < NARROWEST_OPENING * ring_size(annulus).area_diameter:
+        return {}
+    size = ring_size(edge)
+    return {
+        "orifice_area": size.area,
+        "orifice_clear_area": clear_area,
+        "orifice_mean_diameter": size.area_diameter,
+        "orifice_height": float((middle - annulus.mean(axis=0)) @ axis),
+    }
+
+
+def _cusp_sizes(sheet: Mesh) -> dict[str, float]:
+    assert sheet.radii is not None and sheet.face_labels is not None
+    areas = np.linalg.norm(area_vectors(sheet.vertices, sheet.faces), axis=1)
+    thickness = 2 * sheet.radii[sheet.faces].mean(axis=1)
+    sizes = {"cusp_thickness": float(np.average(thickness, weights=areas))}
+    for label, name in enumerate(("left", "non", "right"), start=1):
+        own = sheet.face_labels == label
+        sizes[f"{name}_cusp_area"] = float(areas[own].sum())
+        sizes[f"{name}_cusp_thickness"] = float(np.average(thickness[own], weights=areas[own]))
+    return sizes
+
+
+def measure_cusps(anatomy: Anatomy, method: str, frame: int | None = None) -> AnalysisResult:
+    """Size the orifice, the annulus and the cusps. `frame` is the scan's frame that the sheet was fitted in."""
+    assert anatomy.sheet is not None
+    annulus = next(ring for ring in anatomy.points["aortic_annulus"] if np.isfinite(ring).all())
+    ring, orifice = ring_size(annulus), _orifice(anatomy.sheet, annulus)
+    sizes = orifice | {"aortic_annulus_area": ring.area, "aortic_annulus_mean_diameter": ring.area_diameter}
+    sizes |= _cusp_sizes(anatomy.sheet)
+    result = AnalysisResult(method, LAYOUT, points=anatomy.points, findings=list(anatomy.findings), anatomy=anatomy)
+    for name, value in sizes.items():
+        result.measurements[name] = Measurement(value, "mm²" if name.endswith("area") else "mm", frame)
+    if not orifice:
+        message = "The valve is closed or nearly so, and has no orifice to measure. For that, use a frame in systole."
+        result.findings.append(Finding("info", "valve-closed", message))
+    for name, (low, high) in USUAL.items():
+        if not low <= sizes[name] <= high:
+            message = (
+                f"{LAYOUT.names[name]} is {sizes[name]:.1f} mm, outside an adult's {low:g} to {high:g} mm. "
+                "Check the overlays, and the voxel size in the file's header."
+            )
+            result.findings.append(Finding("warning", "unusual-size", message))
+    return result

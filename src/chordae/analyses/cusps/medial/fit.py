@@ -1,0 +1,71 @@
+"""Fitting the template to the cusps' probabilities, or to a label map."""
+
+from collections.abc import Mapping
+from functools import partial
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from chordae.algorithms.medial import penalties
+from chordae.algorithms.medial.fitting import Objective, Term, descend
+from chordae.algorithms.medial.overlap import field_integral
+from chordae.analyses.cusps.medial.checks import review_fit
+from chordae.analyses.cusps.medial.model import CuspModel
+from chordae.analyses.cusps.medial.start import first_controls
+from chordae.analyses.cusps.medial.template import Template, template
+from chordae.analyses.cusps.medial.tissue import REMEDY, Tissue, find_tissue
+from chordae.core.arrays import Array, Floats, Integers, Vector
+from chordae.core.atlas import COMMISSURES, HINGES
+from chordae.core.errors import Refusal
+from chordae.core.grid import Grid
+
+ITERATIONS = 100
+LEAST_RADIUS_MM = 0.25
+VALIDITY, FREE_EDGE, ATTACHMENT = 1e-3, 2e-3, 4e-3
+"""Weights beside the overlap, which is about -1 for a perfect fit."""
+STIFFNESS = np.array([0.05, 0.05, 0.05, 0.5])
+"""Against bending x, y, z and R away from the start. It carries the sheet over holes."""
+
+
+def objective(shape: Template, tissue: Tissue, start: Floats) -> Objective:
+    """The negative log posterior, up to a constant."""
+    volume = np.count_nonzero(tissue.labels) * tissue.grid.voxel_volume
+    terms: list[Term] = [
+        partial(
+            field_integral, weight=-1 / volume, fields=tissue.fields, grid=tissue.field_grid, channels=shape.channels
+        ),
+        partial(penalties.radius_limits, weight=VALIDITY, least_radius=LEAST_RADIUS_MM),
+        partial(penalties.unfolded, weight=VALIDITY),
+        partial(penalties.aligned_rim, weight=FREE_EDGE, loop=shape.free_edge),
+        partial(penalties.straight_border, weight=ATTACHMENT, loop=shape.attachment),
+    ]
+    return Objective(shape.topology, terms, start, STIFFNESS)
+
+
+def _fit(tissue: Tissue, flow: Vector | None) -> CuspModel:
+    # The matrices are small, and more threads would only wait for each other.
+    with threadpool_limits(1):
+        start = first_controls(template(), tissue, flow)
+        controls = descend(objective(template(), tissue, start), start, ITERATIONS)
+        return CuspModel(controls * tissue.scale, *review_fit(controls, tissue))
+
+
+def _flow(landmarks: Mapping[str, Vector]) -> Vector | None:
+    """From the hinges to the commissures, if all are given."""
+    if not landmarks.keys() >= {*HINGES, *COMMISSURES}:
+        return None
+    return np.mean([landmarks[high] - landmarks[low] for low, high in zip(HINGES, COMMISSURES, strict=True)], axis=0)
+
+
+def fit_cusps(probabilities: Array, grid: Grid, landmarks: Mapping[str, Vector] | None = None) -> CuspModel:
+    """The model for (3, slices, rows, columns) probabilities of the left, non-coronary and right cusps."""
+    labels = (1 + probabilities.argmax(axis=0)) * (probabilities.max(axis=0) > 1 - probabilities.sum(axis=0))
+    return _fit(find_tissue(labels.astype(np.uint8), grid, probabilities), _flow(landmarks or {}))
+
+
+def fit_label_map(labels: Integers, grid: Grid) -> CuspModel:
+    """The model for a (slices, rows, columns) map with 1 on the left cusp, 2 the non-coronary and 3 the right."""
+    others = np.setdiff1d(labels[labels != 0], (1, 2, 3))
+    if len(others):
+        raise Refusal(f"The label map also holds {', '.join(f'{value:g}' for value in others[:6])}. {REMEDY}")
+    return _fit(find_tissue(labels.astype(np.uint8), grid), None)

@@ -1,0 +1,109 @@
+"""A first sheet, from the cusps' voxels alone. Nothing here depends on the valve's pose or handedness."""
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from chordae.algorithms.alignment import plane_normal, unit
+from chordae.algorithms.medial.fitting import drape
+from chordae.algorithms.surfaces import area_vectors
+from chordae.analyses.cusps.medial.template import Template
+from chordae.analyses.cusps.medial.tissue import REMEDY, Tissue
+from chordae.core.arrays import Floats, Points, Vector
+from chordae.core.errors import Refusal
+
+MOST_POINTS = 1500
+"""Of each cusp."""
+SEAM_MM, WIDEST_GAP_MM = 1.2, 9.0
+SHORTEST_COMMISSURE_MM = 1.5
+LEAST_TRIANGLE_MM, LEAST_EVIDENCE_MM = 3.0, 0.4
+STIFFNESSES = np.geomspace(3, 0.03, 12)
+
+
+def _seam(first: Points, second: Points, voxel: float) -> Points:
+    """Points midway between two cusps, where they touch or come closest."""
+    gaps, partners = KDTree(second).query(first, distance_upper_bound=WIDEST_GAP_MM)
+    if np.isinf(gaps).all():
+        raise Refusal(f"Two of the cusps are far apart, so they do not meet at a commissure. {REMEDY}")
+    near = gaps < gaps.min() + max(SEAM_MM, voxel / 2)
+    return (first[near] + second[partners[near]]) / 2
+
+
+def _extreme(points: Points, direction: Vector, softness: float = 0.5) -> Vector:
+    """The mean of the points that lie furthest in a direction."""
+    reach = points @ unit(direction)
+    return np.average(points, axis=0, weights=np.exp((reach - reach.max()) / softness))
+
+
+def _across(vector: Vector, axis: Vector) -> Vector:
+    return unit(vector - axis * (vector @ axis))
+
+
+def _flow_axis(clouds: list[Points], seams: list[Points], hint: Vector | None) -> Vector:
+    """The direction of flow. Open or closed, cusps meet downstream of their middles, and most lean inward that way."""
+    middles = np.array([cloud.mean(axis=0) for cloud in clouds])
+    centre = middles.mean(axis=0)
+    if np.linalg.svd(middles - centre, compute_uv=False)[1] < LEAST_TRIANGLE_MM:
+        raise Refusal(f"The three labels do not lie round an opening, as a valve's cusps do. {REMEDY}")
+    if hint is not None:
+        return plane_normal(middles, centre + hint)
+    axis, points = plane_normal(middles, centre), np.concatenate(clouds) - centre
+    heights, radii = points @ axis, np.linalg.norm(np.cross(points, axis), axis=1)
+    leaning = -np.cov(heights, radii)[0, 1] / max(heights.std(), 1.0)
+    evidence = np.mean([(seam.mean(axis=0) - centre) @ axis for seam in seams]) + leaning
+    if abs(evidence) < LEAST_EVIDENCE_MM:
+        raise Refusal(
+            f"The labels look alike from both ends, so attachments and free edges cannot be told apart. {REMEDY}"
+        )
+    return np.sign(evidence) * axis
+
+
+def _commissure(seam: Points, centre: Vector, axis: Vector) -> Points:
+    """Its ends on the attachment and on the free edge. Closed cusps also touch nearer the axis, which is ignored."""
+    outward = _across(seam.mean(axis=0) - centre, axis)
+    low, high = _extreme(seam, outward - 0.5 * axis), _extreme(seam, 0.6 * outward + axis)
+    short = max(SHORTEST_COMMISSURE_MM - (high - low) @ axis, 0)
+    return np.array([low - short / 2 * axis, high + short / 2 * axis])
+
+
+def _midline(cloud: Points, before: Points, after: Points, centre: Vector, axis: Vector) -> Points:
+    """A cusp's hinge, belly and the middle of its free edge, in the plane midway between its commissures."""
+    sideways = _across(after[0] - before[0], axis)
+    aside = np.abs((cloud - (before[0] + after[0]) / 2) @ sideways)
+    strip = cloud[aside <= np.quantile(aside, 0.25)]
+    downstream = axis - _across(cloud.mean(axis=0) - centre, axis)
+    hinge, tip = _extreme(strip, -downstream), _extreme(strip, downstream)
+    belly = strip[np.argsort(np.abs((strip - (hinge + tip) / 2) @ (tip - hinge)))[: len(strip) // 5 + 1]].mean(axis=0)
+    return np.array([hinge, belly, tip])
+
+
+def _patch(before: Points, midline: Points, after: Points, around: Floats, along: Floats) -> Points:
+    """Control points on a cusp with those three columns, for `around` and `along` from 0 to 1."""
+    t, side = along[:, None], 2 * around[:, None] - 1
+    first, last = (ends[0] + t * (ends[1] - ends[0]) for ends in (before, after))
+    middle = (1 - t) * (1 - 2 * t) * midline[0] + 4 * t * (1 - t) * midline[1] + t * (2 * t - 1) * midline[2]
+    # An attachment is U-shaped, so it leaves the commissures steeply; a free edge runs more directly.
+    spread = (1 - t) * (0.3 * side + 0.7 * np.sin(np.pi / 2 * side)) + t * side
+    return middle + ((first + last) / 2 - middle) * np.abs(side) ** (1.7 - 0.2 * t) + (last - first) / 2 * spread
+
+
+def first_controls(template: Template, tissue: Tissue, flow: Vector | None = None) -> Floats:
+    """(control nodes, 4) values of x, y, z and R. `flow` roughly gives the blood's direction, where that is known."""
+    random = np.random.default_rng(0)
+    clouds = [random.permutation(cloud)[:MOST_POINTS] for cloud in tissue.clouds]
+    seams = [_seam(clouds[n - 1], tissue.clouds[n], tissue.grid.spacing.max()) for n in range(3)]
+    axis, centre = _flow_axis(clouds, seams, flow), np.mean([cloud.mean(axis=0) for cloud in clouds], axis=0)
+    commissures = [_commissure(seam, centre, axis) for seam in seams]
+    patches = []
+    for n, cloud in enumerate(clouds):
+        before, after, own = commissures[n], commissures[(n + 1) % 3], template.around.astype(int) == n
+        midline = _midline(cloud, before, after, centre, axis)
+        patches.append(_patch(before, midline, after, template.around[own] - n, template.along[own]))
+
+    topology, third = template.topology, len(template.attachment) // 3
+    corners = np.stack([template.attachment[::third], template.free_edge[::third]], axis=1)
+    parts = [(np.unique(topology.faces[template.face_cusps == n]), cloud) for n, cloud in enumerate(clouds)]
+    points = drape(topology, np.concatenate(patches), parts, STIFFNESSES, (corners.ravel(), np.vstack(commissures)))
+    areas = np.linalg.norm(area_vectors(topology.refine @ points, topology.faces), axis=1)
+    volumes = np.array([len(cloud) for cloud in tissue.clouds]) * tissue.grid.voxel_volume
+    radii = volumes / np.bincount(template.face_cusps, areas) / 2
+    return np.column_stack([points, 0.9 * np.interp(template.around, np.arange(3) + 0.5, radii, period=3)])
