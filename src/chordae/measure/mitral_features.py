@@ -1,0 +1,73 @@
+"""The 187 features of the mitral annulus's shape and motion (On et al.), from six tracked points."""
+
+import numpy as np
+
+from chordae.algorithms.ellipse import Ellipse, fit_ellipse
+from chordae.core.arrays import Floats, Points, Vector
+from chordae.core.long_axis import AROUND_THE_RING, POINT_NAMES
+
+PHASES = (0, 5, 10, 15, 20, 25)
+"""In thirtieths of the beat, from the R wave."""
+FRACTIONS = np.array(PHASES) / 30
+SIZES = ("area", "perimeter", "a", "b", "ratio", "eccentricity", "height")
+TURNS = ("normal_x", "normal_y", "normal_z", "tilt", "rotation")
+FEATURE_NAMES = (
+    *(f"{size}_cp{phase}" for size in SIZES for phase in PHASES),
+    *(f"{turn}_cp{phase}" for turn in TURNS for phase in PHASES[1:]),
+    *(
+        f"u_{part}_p{point}_cp{phase}_{phase - 5}"
+        for part in ("x", "y", "z", "mag")
+        for point in range(len(POINT_NAMES))
+        for phase in PHASES[1:]
+    ),
+)
+
+
+def at_phases(track: Floats, phases: Floats, wanted: Floats) -> Floats:
+    """(frames, ...) values at `phases` of a repeating beat, interpolated to the `wanted` ones."""
+    from scipy.interpolate import Akima1DInterpolator
+
+    # A last frame at 100 % is the first again.
+    cycle, kept = np.unique(np.round(phases, 9) % 1, return_index=True)
+    beats = np.concatenate([cycle - 1, cycle, cycle + 1])
+    return Akima1DInterpolator(beats, np.concatenate([track[kept]] * 3), method="makima")(wanted % 1)
+
+
+def annulus_ellipse(points: Points) -> Ellipse:
+    """Through P0 to P5. In a heart that is not mirrored, its normal points to the apex."""
+    ring = points[list(AROUND_THE_RING)] - points.mean(axis=0)
+    anterolateral = points[0] - points[1] + points[5] - points[4]
+    return fit_ellipse(points, np.cross(ring, np.roll(ring, -1, axis=0)).sum(axis=0), anterolateral)
+
+
+def annulus_features(points: Points, to_apex: Vector | None = None) -> dict[str, float]:
+    """By `FEATURE_NAMES`, from (6 phases, 6 points, 3) positions at `FRACTIONS` of the beat. In mm, mm² and degrees.
+
+    The axes are those of the first ellipse: x along its major axis toward the anterolateral side, y along its minor
+    axis toward the anteroseptal side, and z toward the apex. Only a mirrored heart needs `to_apex`.
+    """
+    ellipses = [annulus_ellipse(six) for six in points]
+    axes = ellipses[0].axes
+    facing = 1 if to_apex is None else np.copysign(1, axes[2] @ to_apex)
+    axes = axes * np.array([[1], [1], [facing]])
+    sizes = [
+        (
+            one.area,
+            one.perimeter,
+            one.a,
+            one.b,
+            one.b / one.a,
+            np.sqrt(1 - (one.b / one.a) ** 2),
+            np.ptp(six @ one.axes[2]),
+        )
+        for one, six in zip(ellipses, points, strict=True)
+    ]
+    turns = []
+    for ellipse in ellipses[1:]:
+        major, normal = axes @ ellipse.axes[0], axes @ ellipse.axes[2] * facing
+        rotation = (np.degrees(np.arctan2(major[1], major[0])) + 90) % 180 - 90
+        turns.append((*normal, np.degrees(np.arctan2(np.hypot(*normal[:2]), normal[2])), rotation))
+    steps = np.diff(points, axis=0) @ axes.T
+    moves = np.concatenate([steps, np.linalg.norm(steps, axis=-1, keepdims=True)], axis=-1)
+    values = np.concatenate([np.transpose(part).ravel() for part in (sizes, turns, moves)])
+    return dict(zip(FEATURE_NAMES, values.tolist(), strict=True))
