@@ -1,0 +1,54 @@
+"""The cohort's page. It holds the numbers as data, and its script draws only the rows in view."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+from chordae.cohorts.job import OWN_FOLDER
+from chordae.cohorts.summary import OUTLYING_Z, Columns, Summary
+from chordae.cohorts.tables import measured_columns
+from chordae.core.version import __version__
+from chordae.report.page import templates
+
+
+def render_index(summaries: Sequence[Summary], columns: Columns, tables: Sequence[str]) -> str:
+    named = [column for column in measured_columns(columns) if column in columns.names]
+    shown = list(dict.fromkeys([*(column for column in columns.headline if column in columns.units), *named]))
+    messages: dict[str, int] = {}
+
+    def row(one: Summary) -> dict[str, Any]:
+        flags = {
+            "about": ", ".join(f"{name} {value}" for name, value in one.carried.items() if value),
+            "doubtful": bool(one.warnings) or one.status == "partial",
+            "corrected": one.corrected,
+            "outlying": {column: round(score, 1) for column, score in one.outlying.items()},
+        }
+        return {
+            "study": one.study,
+            "folder": one.folder if one.status in ("ok", "partial") else "",
+            "status": one.status,
+            "message": messages.setdefault(one.message, len(messages)),
+            "values": [round(one.values[column], 2) if column in one.values else None for column in shown],
+        } | {name: value for name, value in flags.items() if value}
+
+    rows = [row(one) for one in by_urgency(summaries)]
+    described = [
+        {"key": key, "name": columns.names.get(key, key), "unit": columns.units[key], "main": key in columns.headline}
+        for key in shown
+    ]
+    data = {"rows": rows, "columns": described, "messages": list(messages), "thumbnails": f"{OWN_FOLDER}/thumbnails"}
+    page = templates().get_template("cohort.html")
+    return page.render(data=data, tables=tables, shared=OWN_FOLDER, version=__version__, outlying_z=OUTLYING_Z)
+
+
+def by_urgency(summaries: Sequence[Summary]) -> list[Summary]:
+    """Numbers in doubt, then studies without numbers, then the rest. A warning that most studies have says little."""
+    counts = Counter(code for one in summaries for code in set(one.warnings))
+
+    def order(one: Summary) -> tuple[float, ...]:
+        doubts = bool(one.warnings or one.status == "partial") + bool(one.outlying)
+        farthest = max(map(abs, one.outlying.values()), default=0)
+        rarity = sum(1 / counts[code] for code in set(one.warnings))
+        return -doubts, -farthest, -rarity, ("failed", "partial", "pending", "ok").index(one.status)
+
+    return sorted(summaries, key=order)

@@ -1,0 +1,59 @@
+"""What travels between the command and its workers: paths and options out, a verdict and numbers back."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from chordae.api import Options
+
+OWN_FOLDER = "cohort-files"
+"""In OUT, for what the studies share and what a later run needs."""
+
+
+@dataclass(frozen=True)
+class Job:
+    study: str
+    path: Path
+    folder: Path
+    """For the result, directly in OUT."""
+    analysis: str | None
+    """None runs all that the study allows."""
+    options: Options
+    version: str
+    own_models: str
+    """The folder that CHORDAE_MODELS names, if any."""
+
+    def own_file(self, kind: Literal["records", "locks", "thumbnails"]) -> Path:
+        ending = {"records": "json", "locks": "lock", "thumbnails": "jpg"}[kind]
+        return self.folder.parent / OWN_FOLDER / kind / f"{self.folder.name}.{ending}"
+
+
+@dataclass(frozen=True)
+class Limits:
+    """What one study may use."""
+
+    seconds: float = 1800.0
+    memory_bytes: float | None = None
+    """None for a fair share of its worker's."""
+    threads: int = 1
+    alone: bool = False
+    """Whether no other study runs beside it, so that its share is everything."""
+
+
+@dataclass(frozen=True)
+class Numbers:
+    """What the tables need of a result. A worker sends it, as a network drive may be slow to show another's files."""
+
+    document: dict[str, Any]
+    """results.json without the points."""
+    features: dict[str, float | None]
+    names: dict[str, str]
+    headline: list[str]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    verdict: Literal["analysed", "unchanged", "failed", "fault", "lost"]
+    """A study that was `lost` may be innocent, and is tried again."""
+    message: str = ""
+    numbers: Numbers | None = None

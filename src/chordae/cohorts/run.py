@@ -1,0 +1,172 @@
+"""Runs a cohort: finds what is missing or has changed, has the cluster make it, and writes the tables."""
+
+import os
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from chordae.api.options import File, SettingValues
+from chordae.cohorts import record
+from chordae.cohorts.destination import assign_folders, claim
+from chordae.cohorts.index import render_index
+from chordae.cohorts.job import OWN_FOLDER, Job, Limits, Outcome
+from chordae.cohorts.plan import Plan, make_plan, some
+from chordae.cohorts.summary import Columns, Summary, fill, mark_outliers
+from chordae.cohorts.tables import cohort_rows, table_files
+from chordae.core.errors import Refusal
+from chordae.core.progress import track
+from chordae.io.write.folder import MANIFEST, write_folder
+from chordae.report.page import shared_files
+
+CHECKING_THREADS = 8
+"""On a network drive, checking a study is mostly waiting."""
+
+
+@dataclass(frozen=True, eq=False)
+class Cohort:
+    """What a run gives."""
+
+    out: Path
+    analysed: int
+    unchanged: int
+    """The studies whose earlier results still held."""
+    notes: list[str]
+    summaries: list[Summary] = field(repr=False)
+    columns: Columns = field(repr=False)
+
+    @property
+    def rows(self) -> list[dict[str, Any]]:
+        """What cohort.csv holds, for `pandas.DataFrame(cohort.rows)`. Names are exactly as they are in the folder."""
+        return list(cohort_rows(self.summaries, self.columns))
+
+    @property
+    def failed(self) -> dict[str, str]:
+        """The reason for each study that failed in whole or in part."""
+        return {one.study: one.message for one in self.summaries if one.status != "ok"}
+
+
+def cohort(
+    folder: File,
+    out: File,
+    *,
+    analysis: str | None = None,
+    manifest: File | None = None,
+    scheduler: Any = None,
+    method: str | None = None,
+    settings: SettingValues | None = None,
+    label_map: Mapping[int, int] | str | None = None,
+    templates: File | None = None,
+    atlas: File | None = None,
+    dicom: bool = False,
+    workers: int | None = None,
+    time_limit: float = Limits.seconds,
+    memory_limit: float | None = None,
+    overwrite: bool = False,
+) -> Cohort:
+    """Analyse each entry of `folder` into `out`, or what of that is missing or has changed.
+
+    `scheduler` is a Dask address, cluster or client. The limits are for one study, in seconds and gigabytes.
+    A study that fails is named in `failed`; if all do, `Refusal` is raised once the table of reasons is written.
+    """
+    for name, value in (("workers", workers), ("time-limit", time_limit), ("memory-limit", memory_limit)):
+        if value is not None and not value > 0:
+            raise Refusal(f"--{name} must be above 0, not {value:g}.")
+    if workers and scheduler is not None:
+        raise Refusal("--workers sizes a local cluster, and --scheduler uses one that exists. Give one of them.")
+    limits = Limits(time_limit, memory_limit and memory_limit * 1e9)
+    place, listing = Path(os.path.realpath(out)), Path(manifest).absolute() if manifest else None
+    options = {"method": method, "settings": settings, "label_map": label_map, "dicom": dicom}
+    plan = make_plan(
+        Path(folder).absolute(), place, listing, analysis, options | {"templates": templates, "atlas": atlas}
+    )
+    with claim(place, overwrite):
+        run = _Run(plan, place, listing)
+        if missing := run.missing(overwrite):
+            from chordae.cohorts.cluster import run_jobs
+
+            # No earlier table then outlives a run that is killed, and reports have their scripts from the start.
+            run.publish()
+            try:
+                with closing(run_jobs(missing, limits, scheduler, workers)) as outcomes:
+                    for job, outcome in track("Analysing studies", outcomes, len(missing)):
+                        run.take(job, outcome)
+            finally:
+                run.publish()
+        else:
+            run.publish()
+    return run.end(Path(out))
+
+
+class _Run:
+    def __init__(self, plan: Plan, out: Path, manifest: Path | None) -> None:
+        self._out, self._inputs, self._notes = out, [manifest] if manifest else [], list(plan.notes)
+        folders = assign_folders(out, plan.studies)
+        self._jobs = [plan.job(study, folder) for study, folder in folders.items()]
+        self._columns, self._verdicts = Columns(), Counter[str]()
+        self._summaries = {
+            study: Summary(study, plan.rows[study].carried if study in plan.rows else {})
+            for study in sorted({*plan.studies, *plan.rows})
+        }
+        for study, summary in self._summaries.items():
+            if study in folders:
+                summary.folder = folders[study].name
+            else:
+                summary.status = "failed"
+                summary.message = "The manifest names it, but the folder has no such study. Correct or remove its row."
+        if gone := sorted(
+            {file.parent.name for file in out.glob(f"*/{MANIFEST}")} - {f.name for f in folders.values()}
+        ):
+            self._notes.append(f"Kept, but in no table as their studies are gone: the results in {some(gone)}.")
+
+    def missing(self, overwrite: bool) -> list[Job]:
+        """The jobs whose results may not hold. The others are taken into the tables."""
+        if overwrite:
+            for job in self._jobs:
+                job.own_file("records").unlink(missing_ok=True)
+        pool, missing = ThreadPoolExecutor(CHECKING_THREADS), []
+        try:
+            checks = zip(self._jobs, pool.map(record.current_numbers, self._jobs), strict=True)
+            for job, numbers in track("Checking earlier results", checks, len(self._jobs)):
+                if numbers:
+                    self.take(job, Outcome("unchanged", numbers=numbers))
+                else:
+                    missing.append(job)
+        finally:
+            pool.shutdown(cancel_futures=True)
+        return missing
+
+    def take(self, job: Job, outcome: Outcome) -> None:
+        summary = self._summaries[job.study]
+        if outcome.numbers:
+            fill(summary, outcome.numbers, self._columns)
+        else:
+            summary.fail(job, outcome.message)
+            record.discard_result(job)
+        self._verdicts[outcome.verdict] += 1
+
+    def publish(self) -> None:
+        mark_outliers(list(self._summaries.values()), self._columns.headline)
+        for kept in write_folder(self._out, self._files(), True, self._inputs):
+            self._notes.append(f"An edited file of the earlier run was kept as {kept.name}.")
+
+    def end(self, out: Path) -> Cohort:
+        summaries = list(self._summaries.values())
+        if all(one.status == "failed" for one in summaries):
+            first = self._summaries[self._jobs[0].study]
+            message = f"No study gave a result; {out / 'cohort.csv'} has each reason. {first.study}: {first.message}"
+            raise RuntimeError(message) if self._verdicts["fault"] == len(self._jobs) else Refusal(message)
+        counts = self._verdicts
+        return Cohort(out, counts["analysed"], counts["unchanged"], self._notes, summaries, self._columns)
+
+    def _files(self) -> Iterator[tuple[str, bytes]]:
+        summaries, tables = list(self._summaries.values()), []
+        for name, content in shared_files().items():
+            yield f"{OWN_FOLDER}/{name}", content
+        for name, content in table_files(summaries, self._columns):
+            tables.append(name)
+            yield name, content
+        yield "index.html", render_index(summaries, self._columns, sorted(tables)).encode(errors="replace")

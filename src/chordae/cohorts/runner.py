@@ -1,0 +1,68 @@
+"""The process in which a worker's studies run, one after another, with the models loaded once.
+
+It reads jobs from standard input. On standard output it says when a study's clock runs, and then its outcome.
+"""
+
+import os
+import pickle
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from queue import SimpleQueue
+from typing import Any, BinaryIO
+
+from chordae.analyses import ANALYSES
+from chordae.cohorts.job import Job
+from chordae.cohorts.study import run_study
+
+
+def forward(stream: BinaryIO, queue: SimpleQueue[Any]) -> None:
+    """Put each message of `stream` on `queue`, until the other side goes."""
+    with suppress(EOFError, OSError, pickle.UnpicklingError), stream:
+        while True:
+            queue.put(pickle.load(stream))
+
+
+def send(stream: BinaryIO, message: object) -> None:
+    """If the other side has gone, that shows when its own stream ends."""
+    with suppress(OSError):
+        stream.write(pickle.dumps(message))
+        stream.flush()
+
+
+def serve() -> None:
+    replies = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+    jobs: SimpleQueue[Job] = SimpleQueue()
+
+    def listen() -> None:
+        forward(sys.stdin.buffer, jobs)
+        # The worker has gone, and the study in hand will be given to another.
+        os._exit(0)
+
+    threading.Thread(target=listen, daemon=True).start()
+    _stop_clock_while_compiling(lambda running: send(replies, running))
+    while job := jobs.get():
+        # Whichever study comes first must not be charged for this.
+        for name in [job.analysis] if job.analysis else ANALYSES:
+            _ = ANALYSES[name].pipeline
+        send(replies, True)
+        send(replies, run_study(job))
+
+
+def _stop_clock_while_compiling(set_clock: Callable[[bool], None]) -> None:
+    from numba.core import event
+
+    class Compiling(event.Listener):  # type: ignore[misc]
+        depth = 0
+
+        def on_start(self, _: object) -> None:
+            self.depth += 1
+            set_clock(False)
+
+        def on_end(self, _: object) -> None:
+            self.depth -= 1
+            set_clock(not self.depth)
+
+    event.register("numba:compile", Compiling())
