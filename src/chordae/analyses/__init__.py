@@ -31,6 +31,8 @@ class Analysis:
     """The points that `--points` may give."""
     template_method: str | None = None
     """The method that `--templates` serves."""
+    takes_views: bool = False
+    """Whether it measures several series together, which it finds in `request.views`."""
 
     @property
     def settings(self) -> type[Any]:

@@ -21,6 +21,8 @@ class Request(Generic[Settings]):
     body_surface_m2: float | None = None
     templates: Floats | None = None
     """Shapes to use instead of the shipped ones."""
+    views: dict[str, Image] = field(default_factory=dict)
+    """For an analysis of several series, each by what it was taken for. The scan is one of them."""
     edits: tuple[Edit, ...] = ()
     """A reader's corrections, for `correct` and `measure`."""
     pictures: bool = True

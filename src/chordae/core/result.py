@@ -8,7 +8,7 @@ from chordae.core.arrays import Floats, Points
 from chordae.core.corrections import Corrections, Source
 from chordae.core.findings import Finding
 from chordae.core.image import Image, Timing
-from chordae.core.views import Bullseye, Cut
+from chordae.core.views import Bullseye, Comparison, Cut
 
 
 @dataclass(frozen=True)
@@ -40,6 +40,8 @@ class Layout:
     """Groups of curves that share a unit and a plot, where present."""
     notes: tuple[str, ...] = ()
     """Definitions and terms of use that a reader of the numbers needs."""
+    comparison_note: str = ""
+    """Where the cohorts of the result's comparisons come from, and how far they can be trusted."""
 
 
 @dataclass(eq=False)
@@ -57,6 +59,9 @@ class AnalysisResult:
     anatomy: Anatomy | None = None
     cuts: list[Cut] = field(default_factory=list)
     bullseyes: list[Bullseye] = field(default_factory=list)
+    comparisons: list[Comparison] = field(default_factory=list)
+    features: dict[str, float] = field(default_factory=dict)
+    """Inputs for a classifier, which are too many to show."""
     truth: dict[str, float] = field(default_factory=dict)
     """Known values to show beside the measurements of a simulated study."""
     source: Source | None = None

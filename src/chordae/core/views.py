@@ -29,6 +29,17 @@ class Cut:
     overlays: list[Overlay] = field(default_factory=list)
 
 
+@dataclass(frozen=True)
+class Comparison:
+    """A value of this patient beside published cohorts."""
+
+    name: str
+    unit: str
+    value: float
+    cohorts: dict[str, tuple[float, float]]
+    """The mean and standard deviation of each."""
+
+
 @dataclass(frozen=True, eq=False)
 class Bullseye:
     """A value for each of the 16 or 17 AHA segments, in their order; NaN where there is none."""
