@@ -18,8 +18,8 @@ import onnxruntime
 from onnx import helper, numpy_helper
 
 from benchmarks.tables import DATA, publish
+from chordae.core.threads import usable_cores
 from chordae.io import read_study
-from chordae.models.network import usable_cores
 
 STUDIES = ("ge-SC-HF-I-1.zip", "ge-SC-HF-I-4.zip")
 REPEATS = 5

@@ -6,15 +6,30 @@ from typing import TYPE_CHECKING
 from chordae.core.errors import Refusal
 from chordae.core.version import __version__
 
-__all__ = ["Refusal", "Result", "__version__", "analyze", "build_templates", "cine", "ct", "demo", "inspect", "scar"]
+__all__ = [
+    "Refusal",
+    "Result",
+    "__version__",
+    "analyze",
+    "build_templates",
+    "cine",
+    "cohort",
+    "ct",
+    "demo",
+    "inspect",
+    "scar",
+]
 
 if TYPE_CHECKING:
     from chordae.api import Result, analyze, build_templates, cine, ct, demo, inspect, scar
+    from chordae.cohorts import cohort
 else:
     # Loaded on first use, so that importing chordae or asking it for help does not wait for numpy.
     def __getattr__(name):
         if name not in __all__:
             raise AttributeError(f"module 'chordae' has no attribute {name!r}")
+        if name == "cohort":
+            return import_module("chordae.cohorts").cohort
         return getattr(import_module("chordae.api"), name)
 
     def __dir__():

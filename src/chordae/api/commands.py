@@ -1,7 +1,7 @@
 """Read a study, pick its series and run analyses on them."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from os import PathLike
 from pathlib import Path
@@ -76,13 +76,16 @@ def analyze(
     settings: SettingValues | None = None,
     corrections: File | None = None,
     dicom: bool = False,
+    each: Mapping[str, Options] | None = None,
 ) -> Result:
     """Run every analysis that the study allows. One that fails is named in `failed`, and does not lose the others.
 
     `series` may name one series for each analysis. A setting's name may begin with its analysis, as in `cine.views`.
+    `each` holds options for single analyses, as in `{"cine": {"labels": file}}`.
     """
-    shares, saved = _share_out(settings or {}), _saved(corrections)
+    shares, saved = share_out(settings or {}), _saved(corrections)
     options = {name: Options(height=height, weight=weight, settings=shares[name], dicom=dicom) for name in ANALYSES}
+    options |= {name: options[name] | own for name, own in (each or {}).items()}
     options |= {name: repeated(own.source, options[name]) for name, own in saved.items()}
     requests = {name: make_request(analysis, options[name]) for name, analysis in ANALYSES.items()}
     opened = inspect(study)
@@ -144,7 +147,7 @@ def _files(*sources: object) -> tuple[Path, ...]:
     return tuple(Path(source).absolute() for source in sources if isinstance(source, str | PathLike))
 
 
-def _share_out(settings: SettingValues) -> dict[str, dict[str, float | str]]:
+def share_out(settings: SettingValues) -> dict[str, dict[str, float | str]]:
     shares: dict[str, dict[str, float | str]] = {name: {} for name in ANALYSES}
     for given, value in settings.items():
         prefix, _, setting = given.rpartition(".")

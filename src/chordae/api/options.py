@@ -91,7 +91,7 @@ def _settings(analysis: Analysis, values: SettingValues) -> Any:
 
 def _labels(analysis: Analysis, options: Options) -> Image | None:
     source, label_map = options.get("labels"), options.get("label_map")
-    if _renumbering(label_map or {}) and source is None:
+    if read_renumbering(label_map or {}) and source is None:
         raise Refusal("--label-map renumbers the map that --labels gives. Add --labels, or leave it out.")
     if source is None:
         return None
@@ -103,7 +103,7 @@ def _labels(analysis: Analysis, options: Options) -> Image | None:
 
 def renumbered(image: Image, label_map: Mapping[int, int] | str | None, name: str) -> Image:
     """A label map whose frames are renumbered and checked as they are read. Refusals call it `name`."""
-    renumbering = _renumbering(label_map or {})
+    renumbering = read_renumbering(label_map or {})
 
     def read(frame: int) -> Array:
         given = image.read(frame)
@@ -123,7 +123,7 @@ def renumbered(image: Image, label_map: Mapping[int, int] | str | None, name: st
     return replace(image, read=read)
 
 
-def _renumbering(given: Mapping[int, int] | str) -> dict[int, int]:
+def read_renumbering(given: Mapping[int, int] | str) -> dict[int, int]:
     text = given if isinstance(given, str) else ",".join(f"{old}={new}" for old, new in given.items())
     pairs = [re.fullmatch(r"\s*(\d{1,5})\s*=\s*(\d{1,5})\s*", part) for part in text.split(",") if part.strip()]
     numbers = {int(pair[1]): int(pair[2]) for pair in pairs if pair}

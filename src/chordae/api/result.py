@@ -34,6 +34,8 @@ class Result:
     """The files that were read, which saving must not replace."""
     automatic_files: Mapping[str, bytes] = field(default_factory=dict, repr=False)
     """The automatic result as it was once saved, which a corrected one then keeps instead of making it anew."""
+    shared_files: str | None = field(default=None, repr=False)
+    """The way from the report to scripts that it shares with others, as in a cohort. Otherwise it holds its own."""
 
     @property
     def measurements(self) -> dict[str, Measurement]:
@@ -82,7 +84,7 @@ class Result:
     def _files_with_corrections(self) -> Iterator[tuple[str, bytes]]:
         if self.automatic_files or any(result.corrected for result in self.analyses.values()):
             automatic = replace(self, analyses={name: own.automatic or own for name, own in self.analyses.items()})
-            for name, content in self.automatic_files.items() or automatic._files():
+            for name, content in self.automatic_files.items() or replace(automatic, shared_files=None)._files():
                 yield f"{AUTOMATIC}/{name}", content
         if corrections := {name: own.corrections for name, own in self.analyses.items() if own.corrections}:
             yield CORRECTIONS, corrections_file(corrections)
@@ -94,6 +96,6 @@ class Result:
 
         for name, result in self.analyses.items():
             yield from analysis_files(name, result)
-        yield "report.html", render_report(self.analyses, self.skipped).encode()
+        yield "report.html", render_report(self.analyses, self.skipped, self.shared_files).encode()
         yield "measurements.csv", measurements_table(self.analyses)
         yield "results.json", json.dumps(self.to_dict(), allow_nan=False).encode()

@@ -10,18 +10,17 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from chordae.analyses import ANALYSES, Analysis
+from chordae.cli.cohort import cohort
+from chordae.cli.shared import SOME_FAILED, Dicom, Settings, setting_pairs
 from chordae.cli.templates import templates_app
-from chordae.core.errors import Refusal
 from chordae.core.version import __version__
 
 if TYPE_CHECKING:
     from chordae.api import Result
 
-SOME_FAILED = 3
-
 app = typer.Typer(
     help="Measure the left heart and its valves from CT and MRI. For research, not for clinical use.",
-    epilog="Exit status: 0 results written; 2 input refused; 3 some analyses failed; 1 a fault in the program.",
+    epilog="Exit status: 0 results written; 2 input refused; 3 partly failed; 1 a fault in the program.",
     add_completion=False,
     no_args_is_help=True,
     # Rich tracebacks can show local variables, which hold patients' data.
@@ -40,12 +39,6 @@ Height = Annotated[float | None, typer.Option(metavar="CM", help="To index to bo
 Weight = Annotated[float | None, typer.Option(metavar="KG", help="To index to body surface. Else read from DICOM.")]
 Corrections = Annotated[
     Path | None, typer.Option(metavar="FILE", help="Replay what `review` saved, with the options of that run.")
-]
-Dicom = Annotated[
-    bool, typer.Option("--dicom", metavar=" ", help="Also write DICOM SEG and SR. Only these name the patient.")
-]
-Settings = Annotated[
-    list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="Change a setting. Repeatable.")
 ]
 
 
@@ -113,7 +106,7 @@ def analyze(
     from chordae import api
 
     options: dict[str, Any] = {"series": series, "height": height, "weight": weight, "corrections": corrections}
-    options["settings"] = _pairs(settings)
+    options["settings"] = setting_pairs(settings)
     _produce(lambda: api.analyze(study, **options, dicom=dicom), out, overwrite)
 
 
@@ -148,7 +141,7 @@ def _add_command(analysis: Analysis) -> None:
         from chordae import api
 
         options = api.Options(method=method, labels=labels, label_map=label_map, points=points, series=series)
-        options |= api.Options(height=height, weight=weight, settings=_pairs(settings), templates=templates)
+        options |= api.Options(height=height, weight=weight, settings=setting_pairs(settings), templates=templates)
         options |= api.Options(dicom=dicom, corrections=corrections)
         _produce(lambda: api.run(analysis.name, study, **options), out, overwrite, labels, points, templates)
 
@@ -169,16 +162,6 @@ def _settings_help(analysis: Analysis) -> str:
     return "\n• ".join(["Settings for --set, with their defaults and ranges:", *lines])
 
 
-def _pairs(settings: list[str] | None) -> dict[str, str]:
-    values = {}
-    for setting in settings or ():
-        name, equals, value = setting.partition("=")
-        if not equals:
-            raise Refusal(f"--set {setting} gives no value. Write it as NAME=VALUE.")
-        values[name.strip().replace("-", "_")] = value
-    return values
-
-
 def _produce(analyse: Callable[[], "Result"], out: Path, overwrite: bool, *inputs: Path | None) -> None:
     from chordae.cli import display
     from chordae.core.progress import track
@@ -195,4 +178,5 @@ def _produce(analyse: Callable[[], "Result"], out: Path, overwrite: bool, *input
 
 for _analysis in ANALYSES.values():
     _add_command(_analysis)
+app.command()(cohort)
 app.add_typer(templates_app, name="templates")

@@ -9,6 +9,7 @@ import numpy as np
 
 from chordae.core.arrays import Floats
 from chordae.core.errors import Refusal
+from chordae.core.threads import usable_cores
 from chordae.models.network_input import neighbour_step, slices_with_context, standardise
 
 OWN_MODELS_VARIABLE = "CHORDAE_MODELS"
@@ -65,12 +66,6 @@ def load_network(name: str) -> Network:
 @cache
 def _load(file: Path) -> Network:
     return Network(file)
-
-
-def usable_cores() -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    limit = os.environ.get("OMP_NUM_THREADS", "")
-    return min(cores, int(limit) if limit.isdigit() and int(limit) else 8)
 
 
 def contour_blur(cavity: Floats, wall: Floats) -> float:

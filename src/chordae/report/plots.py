@@ -23,6 +23,7 @@ AHA_RINGS = (
     ("Mid", 73, 46, WALLS),
     ("Apical", 46, 17, ("anterior", "septal", "inferior", "lateral")),
 )
+SEGMENT_NAMES = (*(f"{level} {wall}" for level, _, _, walls in AHA_RINGS for wall in walls), "Apex")
 
 
 @dataclass(frozen=True)
