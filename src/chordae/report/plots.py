@@ -81,8 +81,8 @@ def _plot(result: AnalysisResult, names: list[str]) -> Plot:
     known = values[np.isfinite(values)]
     # A curve that hardly changes must look flat, so the axis spans at least a tenth of its size.
     spare = max(0.1 * np.abs(known).max() - np.ptp(known), 0) / 2
-    levels = _ticks(known.min() - spare, known.max() + spare)
-    marks = _ticks(times[0], times[-1], 1.0)
+    levels = ticks(known.min() - spare, known.max() + spare)
+    marks = ticks(times[0], times[-1], 1.0)
     marks = marks[(marks >= times[0]) & (marks <= times[-1])]
     xs, x_ticks = (np.interp(at, times[[0, -1]], [LEFT, RIGHT]).round(1).tolist() for at in (times, marks))
     y_ticks, *heights = (np.interp(at, levels[[0, -1]], [BOTTOM, TOP]).round(1).tolist() for at in (levels, *values))
@@ -94,7 +94,7 @@ def _plot(result: AnalysisResult, names: list[str]) -> Plot:
         path = "".join(("L" if joined else "M") + point for joined, point in points)
         dots = "".join(f"M{point}h0" for _, point in points)
         lines.append(Line(result.layout.names.get(name, name), colour, path, dots, [number(v) for v in curve]))
-    return Plot(result.curves[names[0]].unit, axis_name, xs, _named(x_ticks, marks), _named(y_ticks, levels), lines)
+    return Plot(result.curves[names[0]].unit, axis_name, xs, named(x_ticks, marks), named(y_ticks, levels), lines)
 
 
 def _time_axis(timing: Timing | None, count: int) -> tuple[str, Floats]:
@@ -105,7 +105,7 @@ def _time_axis(timing: Timing | None, count: int) -> tuple[str, Floats]:
     return "frame", np.arange(count, dtype=float)
 
 
-def _ticks(low: float, high: float, finest: float = 0.01) -> Floats:
+def ticks(low: float, high: float, finest: float = 0.01) -> Floats:
     """At least two round values, which span `low` to `high`."""
     rough = max((high - low) / 5, finest)
     decade = 10 ** math.floor(math.log10(rough))
@@ -114,7 +114,7 @@ def _ticks(low: float, high: float, finest: float = 0.01) -> Floats:
     return step * np.arange(first, max(math.ceil(high / step - 0.02), first + 1) + 1, dtype=float)
 
 
-def _named(positions: list[float], values: Floats) -> list[tuple[float, str]]:
+def named(positions: list[float], values: Floats) -> list[tuple[float, str]]:
     return [(at, f"{value:zg}".replace("-", "−")) for at, value in zip(positions, values, strict=True)]
 
 
@@ -123,7 +123,7 @@ def targets(bullseyes: list[Bullseye]) -> list[Target]:
     drawn = []
     for bullseye in bullseyes:
         alike = np.concatenate([[0.0], *(other.values for other in bullseyes if other.unit == bullseye.unit)])
-        low, high = _ticks(np.nanmin(alike), np.nanmax(alike))[[0, -1]]
+        low, high = ticks(np.nanmin(alike), np.nanmax(alike))[[0, -1]]
         segments = [
             _segment(*place, value, low, high) for place, value in zip(_aha_places(), bullseye.values, strict=False)
         ]
