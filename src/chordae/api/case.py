@@ -13,19 +13,22 @@ from chordae.api.job import prepare
 from chordae.api.options import Options
 from chordae.api.sources import source_of
 from chordae.core.anatomy import Anatomy
-from chordae.core.corrections import Corrections, Edit, Source, with_moved_points
+from chordae.core.corrections import Corrections, Edit, Source, of_kind, with_moved_points
 from chordae.core.errors import Refusal
 from chordae.core.findings import Finding
 from chordae.core.image import Image
 from chordae.core.request import Request
 from chordae.core.result import AnalysisResult
 from chordae.core.study import Study
+from chordae.io.corrections import DECIMALS
 
 SAME_SHARE, SAME_STEP = 0.005, 0.05
 """Numbers this close are the same. Machines differ in the last digits of a network's output."""
 KEPT_SEGMENTATIONS = 3
+FITTED_TOGETHER = ("cusps",)
+"""Analyses that take their points as a set, and can do nothing with one alone."""
 WORDS = {
-    "point": "point{s} moved",
+    "point": "point{s} placed",
     "ring": "pull{s} on a ring",
     "contour": "contour{s} changed",
     "erase": "contour{s} removed",
@@ -63,13 +66,25 @@ class Case:
     def needs_segmenting(self, edit: Edit) -> bool:
         return edit.kind == "point" and edit.name not in self._after_segmenting.get("point", ())
 
+    def completed(self, edits: list[Edit], current: AnalysisResult) -> list[Edit]:
+        """The edits and, where points are needed as a set, the rest of it as it is now."""
+        if self.job.analysis.name not in FITTED_TOGETHER or not (moved := of_kind(edits, "point")):
+            return edits
+        self.check(moved[0])
+        frame, earlier = moved[0].frame, current.corrections.edits if current.corrections else ()
+        placed = {edit.name for edit in (*earlier, *moved)}
+        rest = {name: current.points[name][frame, 0] for name in self.job.analysis.point_names if name not in placed}
+        if not np.isfinite(list(rest.values())).all():
+            raise Refusal(f"Frame {frame} is not the one that was measured. Move the points in that one.")
+        return [*(Edit("point", name, frame, position.round(DECIMALS)) for name, position in rest.items()), *edits]
+
     def is_scan_of(self, source: Source) -> bool:
         return same_scan(source.scan, self._fingerprint.plain())
 
     def measure(self, edits: Sequence[Edit] = (), pictures: bool = True) -> AnalysisResult:
         """The result with these edits. Without `pictures` it is quicker, and not fit for saving."""
         for edit in edits:
-            self._check(edit)
+            self.check(edit)
         seeds = tuple(edit for edit in edits if self.needs_segmenting(edit))
         request = replace(self.job.request, points=with_moved_points(self.job.request.points, seeds))
         if seeds not in self._segmented:
@@ -106,7 +121,7 @@ class Case:
             result.findings.append(Finding("warning", "corrections-drifted", message))
         return result
 
-    def _check(self, edit: Edit) -> None:
+    def check(self, edit: Edit) -> None:
         name, scan = self.job.analysis.name, self.job.scan
         if edit.name not in self.takes.get(edit.kind, ()):
             raise Refusal(f"{name} takes no correction of the kind {edit.kind} {edit.name}".strip() + ".")

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from chordae.core.arrays import Points, Vector
+from chordae.core.anatomy import Anatomy
+from chordae.core.arrays import Mask, Points, Vector
 
 PlacedPoints = dict[str, dict[int | None, Vector]]
 """Points by name and frame."""
@@ -52,6 +53,12 @@ class Corrections:
     edits: tuple[Edit, ...] = ()
     gave: dict[str, float] = field(default_factory=dict)
     """The headline numbers that the reader saw and saved."""
+
+
+@dataclass(eq=False, kw_only=True)
+class WithRegions(Anatomy):
+    regions: dict[str, Mask]
+    """Masks shaped like the labels, which are no part of the anatomy but which a reader must see to check it."""
 
 
 def of_kind(edits: Iterable[Edit], *kinds: str) -> list[Edit]:

@@ -105,8 +105,14 @@ def without_small_parts(mask: Mask, least_voxels: float, structure: Mask) -> Mas
     return mask & (np.bincount(parts.ravel()) >= least_voxels)[parts]
 
 
-def find_enhancement(image: Floats, labels: Integers, spacing: Floats) -> Enhancement | None:
-    """None where no slice has enough wall round a cavity to take remote muscle from."""
+def find_enhancement(
+    image: Floats, labels: Integers, spacing: Floats, chosen: dict[int, Floats] | None = None
+) -> Enhancement | None:
+    """None where no slice has enough wall round a cavity to take remote muscle from.
+
+    `chosen` gives, for some slices, a (row, column) on the ray that remote muscle is to be centred on.
+    """
+    chosen = chosen or {}
     wall, cavity = wall_mask(labels), labels == Label.LV
     core, remote = np.zeros_like(wall), np.zeros_like(wall)
     (box,) = ndimage.find_objects(ndimage.binary_dilation((cavity | wall).any(axis=0)).astype(np.uint8))
@@ -117,7 +123,7 @@ def find_enhancement(image: Floats, labels: Integers, spacing: Floats) -> Enhanc
     for index in np.flatnonzero(cavity.any(axis=(1, 2)) & (core.sum(axis=(1, 2)) >= 4 * LEAST_REMOTE_PIXELS)):
         # Papillary muscles darken part of the cavity.
         blood[index] = np.quantile(image[index][cavity[index]], 0.65)
-        sector = _darkest_sector(image[index], core[index], centroid(cavity[index]), spacing[1:])
+        sector = _remote_sector(image[index], core[index], centroid(cavity[index]), spacing[1:], chosen.get(index))
         # Widespread scar leaves no sector free, and a few bright pixels would multiply the standard deviation.
         low, middle = np.quantile(image[index][sector], [0.16, 0.5])
         remote[index] = sector & (image[index] <= middle + max(4 * (middle - low), (blood[index] - middle) / 4))
@@ -126,7 +132,8 @@ def find_enhancement(image: Floats, labels: Integers, spacing: Floats) -> Enhanc
         return None
     contrast = float(np.nanmedian(blood - muscle))
     usual = float(np.nanquantile(blood - muscle, 0.75))
-    sound = np.flatnonzero(blood - muscle >= min(LEAST_CONTRAST_SHARE * usual, usual))
+    trusted = np.isin(np.arange(len(image)), list(chosen)) & np.isfinite(muscle)
+    sound = np.flatnonzero(trusted | (blood - muscle >= min(LEAST_CONTRAST_SHARE * usual, usual)))
     remote[np.setdiff1d(np.arange(len(image)), sound)] = False
     nearest_sound = sound[np.abs(np.arange(len(image))[:, None] - sound).argmin(axis=1)]
     excess = image - muscle[nearest_sound, None, None]
@@ -145,12 +152,18 @@ def _depth_mm(mask: Mask, spacing: Floats) -> Floats:
     return depth
 
 
-def _darkest_sector(image: Floats, core: Mask, centre: Floats, pixel_mm: Floats) -> Mask:
-    """The quarter of one slice's wall that is darkest and most even. No-reflow is dark too, but lies in bright scar."""
+def _remote_sector(image: Floats, core: Mask, centre: Floats, pixel_mm: Floats, toward: Floats | None) -> Mask:
+    """The quarter of one slice's wall round `toward`, or else the darkest and most even one.
+
+    No-reflow is dark too, but lies in bright scar.
+    """
     degrees = np.degrees(np.arctan2(*((np.argwhere(core) - centre) * pixel_mm).T))
+    sector, values = np.zeros_like(core), image[core]
+    if toward is not None:
+        away = np.abs((degrees - np.degrees(np.arctan2(*((toward - centre) * pixel_mm))) + 180) % 360 - 180)
+        sector[core] = away <= max(REMOTE_DEGREES / 2, np.sort(away)[LEAST_REMOTE_PIXELS])
+        return sector
     sectors = (degrees - np.arange(0, 360, 15)[:, None]) % 360 < REMOTE_DEGREES
-    values = image[core]
-    sector = np.zeros_like(core)
     sector[core] = min(
         (each for each in sectors if each.sum() >= LEAST_REMOTE_PIXELS),
         key=lambda each: values[each].mean() + values[each].std(),

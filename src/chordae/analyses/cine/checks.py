@@ -41,7 +41,7 @@ def check_found_a_ventricle(labels: Integers, stack: Stack) -> None:
 
 def coverage_findings(labels: Integers, grid: Grid, frames: Frames) -> list[Finding]:
     """Whether the slices span the ventricle, and closely enough."""
-    areas = np.count_nonzero(labels[frames.contoured] == Label.LV, axis=(2, 3))
+    areas = np.count_nonzero(labels == Label.LV.value, axis=(2, 3))[frames.contoured]
     areas = areas if base_comes_first(labels[frames.fullest]) else areas[:, ::-1]
     fullest = areas[areas.sum(axis=1).argmax()]
     findings = []

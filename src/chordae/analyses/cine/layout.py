@@ -30,8 +30,9 @@ NAMES = {
     **{f"lv_circle_{name}": f"LV {words}, enclosing circles" for name, words in _VOLUMES.items()},
 }
 _DEFINITIONS = (
-    "End-diastole and end-systole are the frames where the left ventricle is fullest and emptiest; the right "
-    "ventricle is read at the same frames. Volumes are sums over slices, and mass is the wall's volume at 1.05 g/mL."
+    "End-diastole and end-systole are the frames where the left ventricle is fullest and emptiest, unless a "
+    "reader chose others; the right ventricle is read at the same frames. Volumes are sums over slices, and mass is "
+    "the wall's volume at 1.05 g/mL."
 )
 _METHOD_NOTES = {
     "network": (

@@ -1,10 +1,12 @@
 """The measurements of a short-axis label map of (frames, slices, rows, columns)."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from chordae.core.arrays import Floats, Integers, Mask
+from chordae.core.corrections import Edit
 from chordae.core.findings import Finding
 from chordae.core.grid import Grid
 from chordae.core.image import Timing
@@ -12,7 +14,9 @@ from chordae.core.labels import Label
 from chordae.core.result import AnalysisResult, Curve, Measurement
 from chordae.core.views import Bullseye
 from chordae.measure.function import pump_function, why_no_function
-from chordae.measure.segments import Bearing, find_bearing, insertion_points
+from chordae.measure.insertions import insertions_and_bearing
+from chordae.measure.phases import extreme_frames
+from chordae.measure.segments import Bearing
 from chordae.measure.short_axis import slice_distance
 from chordae.measure.ventricle import MUSCLE_G_PER_ML, wall_mask
 from chordae.measure.wall import segment_thickness
@@ -35,10 +39,10 @@ class Frames:
         return self.fullest, self.emptiest
 
 
-def choose_frames(labels: Integers, timing: Timing) -> Frames:
-    sizes = _counts(labels == Label.LV)
+def choose_frames(labels: Integers, timing: Timing, edits: Sequence[Edit] = ()) -> Frames:
+    sizes = _counts(labels == Label.LV.value)
     contoured = sizes > 0
-    fullest, emptiest = int(sizes.argmax()), int(np.where(contoured, sizes, np.inf).argmin())
+    fullest, emptiest = extreme_frames(sizes, timing, edits)
     return Frames(contoured, fullest, emptiest, timing.shows_function and contoured.sum() > 1)
 
 
@@ -62,7 +66,7 @@ def _add_chamber(result: AnalysisResult, name: str, volumes: Floats, frames: Fra
 
 def add_volumes(result: AnalysisResult, labels: Integers, grid: Grid, frames: Frames, timing: Timing) -> None:
     """Both ventricles' volumes, read at the left one's extremes, and the mass."""
-    _add_chamber(result, "lv", _volumes_ml(labels == Label.LV, grid), frames)
+    _add_chamber(result, "lv", _volumes_ml(labels == Label.LV.value, grid), frames)
     if not timing.shows_function:
         result.findings.append(why_no_function(timing))
     if not frames.contoured.all():
@@ -72,7 +76,7 @@ def add_volumes(result: AnalysisResult, labels: Integers, grid: Grid, frames: Fr
             f"is no curve, and {meaning if frames.span_the_beat else 'no function'}."
         )
         result.findings.append(Finding("warning", "frames-not-contoured", message))
-    right = _volumes_ml(labels == Label.RV, grid)
+    right = _volumes_ml(labels == Label.RV.value, grid)
     if right[frames.fullest] and right[frames.emptiest]:
         _add_chamber(result, "rv", right, frames)
     else:
@@ -131,12 +135,19 @@ def _rates_ml_per_s(volumes: Floats, times_ms: Floats) -> Floats:
     return 1000 * slopes / step_ms
 
 
-def add_wall(result: AnalysisResult, labels: Integers, grid: Grid, frames: Frames, orientation_known: bool) -> None:
+def add_wall(
+    result: AnalysisResult,
+    labels: Integers,
+    grid: Grid,
+    frames: Frames,
+    orientation_known: bool,
+    edits: Sequence[Edit] = (),
+) -> None:
     """The right ventricle's insertions, and thickness and thickening by AHA segment."""
     if "lv_mass" not in result.measurements:
         return
-    bearing = find_bearing(labels[frames.fullest], grid) if orientation_known else None
-    if frames.contoured.all() and (insertions := insertion_points(labels, grid, bearing)) is not None:
+    insertions, bearing = insertions_and_bearing(labels, frames.fullest, grid, orientation_known, edits)
+    if insertions is not None:
         result.points["rv_insertion"] = insertions
 
     # Means over the whole wall hold however the segments are turned.

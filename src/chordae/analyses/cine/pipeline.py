@@ -6,6 +6,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from chordae.analyses.cine.checks import check_found_a_ventricle, coverage_findings, plausibility_findings
+from chordae.analyses.cine.corrections import EDITS, correct
 from chordae.analyses.cine.layout import INDEXED, layout
 from chordae.analyses.cine.measurements import add_flow, add_pure_blood_and_circle, add_volumes, add_wall, choose_frames
 from chordae.analyses.cine.settings import Settings
@@ -20,13 +21,16 @@ from chordae.measure.short_axis import StandardOrder
 from chordae.measure.slice_cuts import slice_cuts
 from chordae.measure.stack import check_is_a_stack, read_stack
 
+__all__ = ["EDITS", "correct", "measure", "segment"]
 
-def segment(scan: Image, request: Request[Settings]) -> Anatomy:
+
+def segment(scan: Image, request: Request[Settings]) -> Contours:
     """Label the left ventricle, and with the network its wall and the right ventricle, on the scan's own grid."""
     order = StandardOrder.of(scan.grid)
     check_is_a_stack(scan, order.grid)
     if request.labels is not None:
-        return Anatomy(scan.grid, order.stored(checked_labels(request.labels, order.grid, scan.frame_count)))
+        labels = checked_labels(request.labels, order.grid, scan.frame_count)
+        return Contours(scan.grid, order.stored(labels), stack=read_stack(scan, order))
     stack = read_stack(scan, order, request.points.get("lv_seed"))
     if request.method == "clustering":
         from chordae.analyses.cine.by_clustering import segment_by_clustering
@@ -42,19 +46,19 @@ def segment(scan: Image, request: Request[Settings]) -> Anatomy:
     return replace(found, grid=scan.grid, labels=order.stored(found.labels))
 
 
-def measure(scan: Image, anatomy: Anatomy, request: Request[Settings]) -> AnalysisResult:
+def measure(scan: Image, anatomy: Contours, request: Request[Settings]) -> AnalysisResult:
     order = StandardOrder.of(anatomy.grid)
     labels, grid = np.ascontiguousarray(order.standard(anatomy.labels)), order.grid
     method = request.method if request.labels is None else "labels"
     result = AnalysisResult(method, layout(method), findings=list(anatomy.findings), timing=scan.timing)
-    frames = choose_frames(labels, scan.timing)
+    frames = choose_frames(labels, scan.timing, request.edits)
     add_volumes(result, labels, grid, frames, scan.timing)
     add_flow(result, scan.timing)
-    add_wall(result, labels, grid, frames, scan.orientation_known)
-    if isinstance(anatomy, Contours) and anatomy.blood is not None:
+    add_wall(result, labels, grid, frames, scan.orientation_known, request.edits)
+    if anatomy.blood is not None:
         add_pure_blood_and_circle(result, anatomy.blood, grid, frames)
     result.measurements |= indexed(result.measurements, INDEXED, request.body_surface_m2)
     result.findings += coverage_findings(labels, grid, frames) + plausibility_findings(result, labels, frames)
     result.anatomy = Anatomy(anatomy.grid, anatomy.labels, result.points, findings=anatomy.findings)
-    result.cuts = slice_cuts(anatomy.stack if isinstance(anatomy, Contours) else read_stack(scan, order), labels)
+    result.cuts = slice_cuts(anatomy.stack, labels) if request.pictures else []
     return result

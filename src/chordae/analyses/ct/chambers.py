@@ -18,6 +18,7 @@ VEIN_OPENING_MM = 10
 """No pulmonary vein or appendage holds a ball of this radius, and every atrium does."""
 CORONARY_OPENING_MM = 4
 APEX_CAP_MM = 2.0
+BESIDE_RING_MM = 3
 
 
 def _against_ring(points: Points, ring: Points, apex: Vector) -> tuple[Floats, Floats]:
@@ -69,6 +70,15 @@ def final_labels(rough: Array, grid: Grid, mitral: Points, aortic: Points, apex:
             labels[box][_body(chamber[box], cavity[box], radius * size)] = label
     require_chambers(labels, size)
     return labels
+
+
+def move_border(labels: Array, grid: Grid, beyond: Label, before: Points, after: Points, apex: Vector) -> None:
+    """Hand what a ring sweeps over, in moving, to the chamber on whose side it now lies."""
+    blood = (labels == Label.LV.value) | (labels == beyond.value)
+    where, points = _near(blood, grid, np.vstack([before, after]), BESIDE_RING_MM)
+    (old, old_outside), (new, new_outside) = (_against_ring(points, ring, apex) for ring in (before, after))
+    swept = ((old > 0) != (new > 0)) & (np.minimum(old_outside, new_outside) < BESIDE_RING_MM)
+    labels[where] = np.where(swept, np.where(new > 0, beyond.value, Label.LV.value), labels[where])
 
 
 def find_apex(cavity: Mask, grid: Grid, base: Vector) -> tuple[Vector, int]:

@@ -8,12 +8,13 @@ from chordae.algorithms.morphology import dilated
 from chordae.algorithms.parts import bounds, largest_part
 from chordae.algorithms.sampling import resample
 from chordae.analyses.ct.blood import AIR_HU
+from chordae.analyses.ct.heart import Heart
 from chordae.analyses.ct.left_heart import CHAMBERS
 from chordae.analyses.ct.prepare import WORKING_MM, grid_round
 from chordae.analyses.ct.root import HINGES, RING_POINTS
 from chordae.analyses.ct.settings import Settings
-from chordae.core.anatomy import Anatomy
 from chordae.core.arrays import Array, Points, Vector
+from chordae.core.corrections import PlacedPoints
 from chordae.core.errors import Refusal
 from chordae.core.findings import Finding
 from chordae.core.grid import Grid
@@ -28,11 +29,11 @@ ROOM_MM = 30
 RENUMBER = "Expected 1 for the left ventricle, 4 for the left atrium and 6 for the aorta; renumber it with --label-map."
 
 
-def given_paths(request: Request[Settings], names: tuple[str, ...], frame_count: int) -> Points:
+def given_paths(points: PlacedPoints, names: tuple[str, ...], frame_count: int) -> Points:
     """(frames, names, 3) given points, NaN where there is none."""
     paths = np.full((frame_count, len(names), 3), np.nan)
     for column, name in enumerate(names):
-        for frame, point in request.points.get(name, {}).items():
+        for frame, point in points.get(name, {}).items():
             if frame is None and frame_count > 1:
                 raise Refusal(
                     f"The point {name} names no frame, and the scan has {frame_count}. "
@@ -62,12 +63,17 @@ def _rim(contact: Points, above: Vector, start: Vector) -> Points:
     return frame.loop(contact[outermost], RING_POINTS, 4.5)
 
 
-def read_label_map(label_map: Image, scan: Image, request: Request[Settings]) -> Anatomy:
-    """Take the rings to be the rims of the openings between a user's chambers."""
-    if request.points.keys() & set(HINGES):
+def check_hinges_can_move(request: Request[Settings]) -> None:
+    if request.labels is not None:
         raise Refusal(
             "With --labels the aortic ring is the labels' boundary, so hinges cannot move it. Give one or the other."
         )
+
+
+def read_label_map(label_map: Image, scan: Image, request: Request[Settings]) -> Heart:
+    """Take the rings to be the rims of the openings between a user's chambers."""
+    if request.points.keys() & set(HINGES):
+        check_hinges_can_move(request)
     if label_map.frame_count != scan.frame_count:
         raise Refusal(
             f"The label map has {label_map.frame_count} frames and the scan {scan.frame_count}. Give one for each."
@@ -101,4 +107,4 @@ def read_label_map(label_map: Image, scan: Image, request: Request[Settings]) ->
         "The rings are the boundaries between the given labels. The aortic one may not be the basal ring.",
     )
     points = {"mitral_annulus": mitral, "aortic_annulus": aortic}
-    return Anatomy(grid, labels, points, findings=[note], resampled=Image.from_array(hu, grid, scan.timing))
+    return Heart(grid, labels, points, findings=[note], resampled=Image.from_array(hu, grid, scan.timing))

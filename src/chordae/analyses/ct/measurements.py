@@ -6,14 +6,18 @@ import numpy as np
 
 from chordae.algorithms.sampling import nearest
 from chordae.algorithms.surfaces import vertex_normals
+from chordae.analyses.ct.heart import Heart
+from chordae.analyses.ct.settings import Settings
 from chordae.core.anatomy import Anatomy
 from chordae.core.arrays import Floats, Mask
 from chordae.core.findings import Finding
 from chordae.core.image import Image, Timing
 from chordae.core.labels import Label
+from chordae.core.request import Request
 from chordae.core.result import AnalysisResult, Curve, Measurement
 from chordae.measure.function import indexed, pump_function, why_no_function
 from chordae.measure.motion import excursion, strain
+from chordae.measure.phases import extreme_frames
 from chordae.measure.rings import d_shape, hinge_angle, ring_size, saddle_height
 
 SYSTOLE = (0.0, 0.45)
@@ -24,7 +28,7 @@ CUT_OFF_VERTICES = {Label.LV: 12, Label.LA: 60, Label.AORTA: 30}
 """Each stands for about 3 mm² of surface."""
 
 
-def _cut_off(anatomy: Anatomy, scan: Image) -> set[Label]:
+def cut_off_chambers(anatomy: Anatomy, scan: Image) -> set[Label]:
     """The chambers that reach the edge of the scan or of its reconstructed circle in some frame."""
     found = set()
     for frame, mesh in enumerate(anatomy.meshes["left_heart"]):
@@ -44,7 +48,7 @@ def _peak(curve: Curve, sign: int = 1) -> Measurement:
     return Measurement(float(curve.values[frame]), curve.unit, frame)
 
 
-def chamber_results(result: AnalysisResult, anatomy: Anatomy, scan: Image, body_surface_m2: float | None) -> Floats:
+def chamber_results(result: AnalysisResult, anatomy: Heart, scan: Image, request: Request[Settings]) -> Floats:
     """Add volumes and function to `result`, and return the ventricle's volume in each frame."""
     ventricle, atrium = (
         np.array([np.count_nonzero(labels == label.value) for labels in anatomy.labels])
@@ -52,7 +56,8 @@ def chamber_results(result: AnalysisResult, anatomy: Anatomy, scan: Image, body_
         / 1000
         for label in (Label.LV, Label.LA)
     )
-    cut_off, points = _cut_off(anatomy, scan), anatomy.points
+    cut_off, points = anatomy.cut_off, anatomy.points
+    extremes = extreme_frames(ventricle, scan.timing, request.edits)
     curves, values = result.curves, result.measurements
     for label, code, message in (
         (Label.LV, "ventricle-cut-off", "The scan ends inside the ventricle, so its volumes and strain are left out."),
@@ -83,13 +88,14 @@ def chamber_results(result: AnalysisResult, anatomy: Anatomy, scan: Image, body_
             lengths = np.linalg.norm(points["mitral_posterior"].mean(axis=1) - apex, axis=1)
             curves["lv_long_axis_strain"] = Curve("%", strain(lengths))
             curves["lv_volume_fraction"] = Curve("%", 100 * ventricle / ventricle.max())
-            values |= pump_function("lv", ventricle) | {"lv_long_axis_strain": _peak(curves["lv_long_axis_strain"], -1)}
+            values |= pump_function("lv", ventricle, extremes)
+            values["lv_long_axis_strain"] = _peak(curves["lv_long_axis_strain"], -1)
             if not USUAL_EF[0] < values["lv_ef"].value < USUAL_EF[1]:
                 message = "The ejection fraction is hardly possible. Check that the frames are the phases of one beat."
                 result.findings.append(Finding("warning", "unusual-ef", message))
         if Label.LA not in cut_off:
             values |= {"la_volume": _peak(curves["la_volume"]), "la_min_volume": _peak(curves["la_volume"], -1)}
-    values |= indexed(values, ("lv_edv", "lv_esv", "lv_sv", "lv_volume", "la_volume"), body_surface_m2)
+    values |= indexed(values, ("lv_edv", "lv_esv", "lv_sv", "lv_volume", "la_volume"), request.body_surface_m2)
     return ventricle
 
 

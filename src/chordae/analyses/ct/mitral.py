@@ -82,6 +82,11 @@ def _hinge_heights(inflow: Inflow, expected: Floats, tolerance_mm: float) -> Flo
     return heights
 
 
+def curtain(root: Wall, hinges: Points, size: float) -> Points:
+    """Where the anterior leaflet hinges on the outflow tract's wall."""
+    return section(root, basal_plane(hinges, root), -CURTAIN_MM * size)[0][np.abs(wrapped(ANGLES)) < np.radians(35)]
+
+
 def find_annulus(
     inflow: Inflow,
     root: Wall,
@@ -96,12 +101,10 @@ def find_annulus(
     heights = _hinge_heights(inflow, centres, tolerance_mm)
     radius, trust = (wall.along(values, heights, ANGLES[FREE_WALL]) for values in (wall.radius, wall.trust))
 
-    plane = basal_plane(hinges, root)
-    curtain = section(root, plane, -CURTAIN_MM * size)[0][np.abs(wrapped(ANGLES)) < np.radians(35)]
-    horn_angle, horn_height, horn_radius = wall.cylinder.from_world(curtain)
+    horn_angle, horn_height, horn_radius = wall.cylinder.from_world(curtain(root, hinges, size))
     angles, weights = (
         np.concatenate([ANGLES[FREE_WALL], horn_angle]),
-        np.concatenate([trust + 0.05, np.full(len(curtain), 0.6)]),
+        np.concatenate([trust + 0.05, np.full(len(horn_angle), 0.6)]),
     )
     at = even_angles(RING_POINTS)
     heights = smooth_periodic(angles, np.concatenate([heights, horn_height]), weights + 0.3, at, 4.5)

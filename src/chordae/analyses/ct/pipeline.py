@@ -5,29 +5,31 @@ import numpy as np
 from chordae.algorithms.trajectories import smooth_paths
 from chordae.analyses.ct import checks, tracking
 from chordae.analyses.ct.chambers import chamber_mesh, final_labels, find_apex
+from chordae.analyses.ct.corrections import EDITS, correct
 from chordae.analyses.ct.given import given_paths, read_label_map
+from chordae.analyses.ct.heart import TRIGONES, Heart, trigones_and_posterior
 from chordae.analyses.ct.layout import LAYOUT
-from chordae.analyses.ct.measurements import chamber_results, ring_results
+from chordae.analyses.ct.measurements import chamber_results, cut_off_chambers, ring_results
 from chordae.analyses.ct.pictures import valve_cuts
 from chordae.analyses.ct.root import HINGES
 from chordae.analyses.ct.settings import Settings
-from chordae.analyses.ct.valves import SMOOTHING_BEATS, corrected, find_trigones, follow_valves, posterior_segment
-from chordae.core.anatomy import Anatomy
-from chordae.core.arrays import Points
+from chordae.analyses.ct.valves import SMOOTHING_BEATS, corrected, follow_valves
 from chordae.core.image import Image
 from chordae.core.labels import Label
 from chordae.core.request import Request
 from chordae.core.result import AnalysisResult
 from chordae.core.threads import each_frame
 
+__all__ = ["EDITS", "correct", "measure", "segment"]
 
-def _find_chambers(scan: Image, request: Request[Settings]) -> Anatomy:
+
+def _find_chambers(scan: Image, request: Request[Settings]) -> Heart:
     frames = tracking.read_frames(scan, request.settings)
     findings = list(checks.review_fit(frames, scan.grid))
     borders = tracking.cut_borders(frames, tracking.link_all(frames, scan, request.settings), request.settings)
     roots, inflows = tracking.unroll_valves(frames, borders)
     size, grid = tracking.heart_size(frames), frames[0].phase.grid
-    given = given_paths(request, HINGES, len(frames))
+    given = given_paths(request.points, HINGES, len(frames))
     valves = follow_valves(
         roots, inflows, tracking.ventricle_sizes(frames), scan.timing.coverage == "whole", size, given
     )
@@ -43,47 +45,48 @@ def _find_chambers(scan: Image, request: Request[Settings]) -> Anatomy:
     points = {"mitral_annulus": valves.mitral, "aortic_annulus": valves.aortic}
     points |= {name: valves.hinges[:, [n]] for n, name in enumerate(HINGES)}
     resampled = Image(grid, len(frames), [frame.phase.hu for frame in frames].__getitem__, scan.timing)
-    return Anatomy(grid, labels, points, findings=findings, resampled=resampled)
+    walls = [root.wall for root in roots]
+    return Heart(grid, labels, points, findings=findings, resampled=resampled, roots=walls, size=size)
 
 
-def _add_landmarks(anatomy: Anatomy, request: Request[Settings], cyclic: bool) -> None:
+def _add_landmarks(heart: Heart, request: Request[Settings], cyclic: bool) -> None:
     """The apex, the trigones and the annulus between them, which follow from the chambers and rings."""
-    mitral, aortic = anatomy.points["mitral_annulus"], anatomy.points["aortic_annulus"]
-    count = len(mitral)
-
-    def with_given(found: Points, *names: str) -> Points:
-        return corrected(found, given_paths(request, names, count), names, cyclic)
-
+    mitral, count = heart.points["mitral_annulus"], len(heart.labels)
     cavities = each_frame(
         "Finding the apex",
-        lambda n: find_apex(anatomy.labels[n] == Label.LV.value, anatomy.grid, mitral[n].mean(axis=0)),
+        lambda n: find_apex(heart.labels[n] == Label.LV.value, heart.grid, mitral[n].mean(axis=0)),
         count,
     )
     tips, volumes = (np.array(values) for values in zip(*cavities, strict=True))
-    apex = with_given(smooth_paths(tips[:, None], volumes, cyclic, SMOOTHING_BEATS * count), "apex")
-    trigones = np.array([find_trigones(mitral[n], aortic[n], apex[n, 0]) for n in range(count)])
-    trigones = with_given(trigones, "left_trigone", "right_trigone")
-    posterior = np.array([posterior_segment(mitral[n], aortic[n], apex[n, 0], trigones[n]) for n in range(count)])
-    anatomy.points |= {"mitral_posterior": posterior, "apex": apex}
-    anatomy.points |= {"left_trigone": posterior[:, :1], "right_trigone": posterior[:, -1:]}
+    apex = smooth_paths(tips[:, None], volumes, cyclic, SMOOTHING_BEATS * count)
+    heart.points["apex"] = corrected(apex, given_paths(request.points, ("apex",), count), ("apex",), cyclic)
+    heart.points |= trigones_and_posterior(heart.points, given_paths(request.points, TRIGONES, count), cyclic)
 
 
-def segment(scan: Image, request: Request[Settings]) -> Anatomy:
-    """Find the left heart's chambers and both annuli in every phase of a contrast CT."""
-    anatomy = _find_chambers(scan, request) if request.labels is None else read_label_map(request.labels, scan, request)
-    _add_landmarks(anatomy, request, scan.timing.coverage == "whole")
-    anatomy.meshes["left_heart"] = each_frame(
-        "Making surfaces", lambda n: chamber_mesh(anatomy.labels[n], anatomy.grid), scan.frame_count
+def _add_surfaces(heart: Heart) -> None:
+    heart.meshes["left_heart"] = each_frame(
+        "Making surfaces", lambda n: chamber_mesh(heart.labels[n], heart.grid), len(heart.labels)
     )
-    return anatomy
 
 
-def measure(scan: Image, anatomy: Anatomy, request: Request[Settings]) -> AnalysisResult:
+def segment(scan: Image, request: Request[Settings]) -> Heart:
+    """Find the left heart's chambers and both annuli in every phase of a contrast CT."""
+    heart = _find_chambers(scan, request) if request.labels is None else read_label_map(request.labels, scan, request)
+    _add_landmarks(heart, request, scan.timing.coverage == "whole")
+    _add_surfaces(heart)
+    heart.cut_off = cut_off_chambers(heart, scan)
+    return heart
+
+
+def measure(scan: Image, heart: Heart, request: Request[Settings]) -> AnalysisResult:
     """Size both rings in every phase and, if the phases span a beat, measure function."""
     method = request.method if request.labels is None else "labels"
-    result = AnalysisResult(method, LAYOUT, points=anatomy.points, findings=list(anatomy.findings), anatomy=anatomy)
-    volumes = chamber_results(result, anatomy, scan, request.body_surface_m2)
-    ring_results(result, anatomy, scan.timing, volumes)
+    result = AnalysisResult(method, LAYOUT, points=heart.points, findings=list(heart.findings), anatomy=heart)
+    volumes = chamber_results(result, heart, scan, request)
+    ring_results(result, heart, scan.timing, volumes)
     checks.check_sizes(result.curves)
-    result.cuts = valve_cuts(anatomy, anatomy.resampled or scan)
+    if request.pictures:
+        if not heart.meshes:
+            _add_surfaces(heart)
+        result.cuts = valve_cuts(heart, heart.resampled or scan)
     return result

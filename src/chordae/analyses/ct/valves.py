@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from chordae.algorithms.carry import carried
 from chordae.algorithms.loops import Cylinder, wrapped
 from chordae.algorithms.trajectories import FEWEST_FRAMES, consensus, smooth_paths
 from chordae.analyses.ct.mitral import Inflow, find_annulus
@@ -73,15 +74,7 @@ def corrected(found: Points, given: Points, names: tuple[str, ...], cyclic: bool
             f"The given {names[moves.argmax()]} lies {moves.max():.0f} mm from where the scan shows it, and at most "
             f"{FARTHEST_CORRECTION_MM} mm can be corrected. Check its name and frame, or give labels instead."
         )
-    frames, shift = np.arange(len(found)), np.zeros_like(found)
-    for point, axis in np.ndindex(found.shape[1:]):
-        offsets = (given - found)[:, point, axis]
-        known = np.isfinite(offsets)
-        if known.any():
-            shift[:, point, axis] = np.interp(
-                frames, frames[known], offsets[known], period=len(found) if cyclic else None
-            )
-    return found + shift
+    return found + carried(given - found, cyclic)
 
 
 def _mitral_frame(mitral: Points, aortic: Points, apex: Points) -> Cylinder:

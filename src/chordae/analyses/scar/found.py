@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from chordae.core.anatomy import Anatomy
-from chordae.core.arrays import Integers, Mask
+from chordae.core.arrays import Floats, Integers, Mask
 from chordae.core.errors import Refusal
 from chordae.core.findings import Finding
 from chordae.measure.stack import Stack
@@ -29,6 +29,8 @@ class ScarAnatomy(Anatomy):
     stack: Stack
     scar_source: ScarSource
     right: Mask | None
+    remote: dict[int, Floats] = field(default_factory=dict)
+    """By slice, the (row, column) toward which a reader moved the remote region."""
 
 
 def no_ventricle() -> Refusal:

@@ -9,9 +9,9 @@ _SOURCE_NAMES = {"network": "network", "threshold": "threshold", "given": "as dr
 _DEFINITIONS = (
     "Scar includes no-reflow, and shares are of the whole wall. Mass is volume at 1.05 g/mL. Transmurality is scar's "
     "share of the wall's thickness where there is scar, and extent is its share of a segment's volume.",
-    "Remote muscle is the darkest and most even quarter of each slice's wall. The n-SD threshold lies that many "
-    "standard deviations above its mean, and the half-maximum (FWHM) one halfway from its mean to the scar's peak. "
-    "Compare figures only with others of the same method.",
+    "Remote muscle is the darkest and most even quarter of each slice's wall, unless a reader moved it. The n-SD "
+    "threshold lies that many standard deviations above its mean, and the half-maximum (FWHM) one halfway from its "
+    "mean to the scar's peak. Compare figures only with others of the same method.",
 )
 _CONTOUR_NOTES = {
     "network": "The contours come from the network. Papillary muscles count as cavity.",

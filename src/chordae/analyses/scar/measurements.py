@@ -1,16 +1,19 @@
 """Masses, shares and segments from a labelled stack in standard order."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from chordae.core.arrays import Floats, Integers, Mask
+from chordae.core.corrections import Edit
 from chordae.core.findings import Finding
 from chordae.core.grid import Grid
 from chordae.core.labels import Label
 from chordae.core.result import AnalysisResult, Measurement
 from chordae.core.views import Bullseye
 from chordae.measure.enhancement import Enhancement
+from chordae.measure.insertions import insertions_and_bearing
 from chordae.measure.scar_extent import ray_transmurality, scar_mask, segment_extent, segment_transmurality
-from chordae.measure.segments import find_bearing, insertion_points
 from chordae.measure.ventricle import MUSCLE_G_PER_ML, wall_mask
 
 
@@ -36,10 +39,12 @@ def _mass(part: Mask, grid: Grid) -> Measurement:
     return Measurement(float(part.sum() * grid.voxel_volume / 1000 * MUSCLE_G_PER_ML), "g")
 
 
-def add_segments(result: AnalysisResult, labels: Integers, grid: Grid, orientation_known: bool) -> bool:
+def add_segments(
+    result: AnalysisResult, labels: Integers, grid: Grid, orientation_known: bool, edits: Sequence[Edit] = ()
+) -> bool:
     """The insertions, and extent and transmurality by AHA segment if they can be told. `labels` hold the RV."""
-    bearing = find_bearing(labels, grid) if orientation_known else None
-    if (insertions := insertion_points(labels[None], grid, bearing)) is not None:
+    insertions, bearing = insertions_and_bearing(labels[None], 0, grid, orientation_known, edits)
+    if insertions is not None:
         result.points["rv_insertion"] = insertions
     if bearing is None:
         message = (

@@ -11,27 +11,32 @@ from chordae.analyses.scar.checks import (
     coverage_findings,
     enhancement_findings,
 )
+from chordae.analyses.scar.corrections import EDITS, correct
 from chordae.analyses.scar.found import ScarAnatomy, Wall
 from chordae.analyses.scar.layout import INDEXED, layout
 from chordae.analyses.scar.measurements import add_masses, add_segments
 from chordae.analyses.scar.right_ventricle import right_by_grey
 from chordae.analyses.scar.settings import Settings
+from chordae.analyses.scar.thresholds import enhancement_of, with_scar_by_threshold
 from chordae.core.anatomy import Anatomy
-from chordae.core.arrays import Integers
+from chordae.core.corrections import WithRegions
 from chordae.core.errors import Refusal
 from chordae.core.findings import Finding
 from chordae.core.image import Image
 from chordae.core.labels import Label
 from chordae.core.request import Request
 from chordae.core.result import AnalysisResult
-from chordae.measure.enhancement import Enhancement, find_enhancement
+from chordae.measure.enhancement import Enhancement
 from chordae.measure.function import indexed
 from chordae.measure.given_labels import checked_labels
+from chordae.measure.insertions import INSERTIONS
 from chordae.measure.scar_extent import scar_mask
 from chordae.measure.short_axis import StandardOrder
 from chordae.measure.slice_cuts import slice_cuts
 from chordae.measure.stack import Stack, check_is_a_stack, read_stack
 from chordae.measure.ventricle import wall_mask
+
+__all__ = ["EDITS", "correct", "measure", "segment"]
 
 BLACK, WHITE = -0.4, 1.9
 """Where muscle is 0 and blood is 1."""
@@ -46,7 +51,7 @@ def segment(scan: Image, request: Request[Settings]) -> Anatomy:
     # Idle BLAS threads spin, and would take the cores from the network's. The walk's matrices are too small for them.
     with threadpool_limits(1):
         found = _find_wall(stack, request) if request.labels is None else _given_wall(stack, request.labels, request)
-    labels = found.labels if found.scar_source else _with_scar_by_threshold(found.labels, stack)
+    labels = found.labels if found.scar_source else with_scar_by_threshold(found.labels, stack, {})
     return ScarAnatomy(
         scan.grid,
         order.stored(labels[None]),
@@ -65,7 +70,7 @@ def measure(scan: Image, anatomy: Anatomy, request: Request[Settings]) -> Analys
         anatomy = ScarAnatomy(**vars(anatomy), stack=stack, scar_source="given", right=None)
     method = request.method if request.labels is None else "labels"
     result = AnalysisResult(method, layout(method, anatomy.scar_source, request.settings.sd))
-    enhancement = _enhancement(labels, anatomy.stack)
+    enhancement = enhancement_of(labels, anatomy.stack, anatomy.remote)
     add_masses(result, labels, enhancement, grid, request.settings.sd)
     result.measurements |= indexed(result.measurements, INDEXED, request.body_surface_m2)
     result.findings += anatomy.findings + enhancement_findings(labels, enhancement) + coverage_findings(labels, grid)
@@ -74,12 +79,16 @@ def measure(scan: Image, anatomy: Anatomy, request: Request[Settings]) -> Analys
     by_grey = right is None or not right.any()
     right = right_by_grey(enhancement) if by_grey else right
     oriented = labels if right is None else np.where(right & (labels == 0), Label.RV, labels)
-    if add_segments(result, oriented, grid, scan.orientation_known) and by_grey:
+    placed = any(edit.name == INSERTIONS[0] for edit in request.edits)
+    if add_segments(result, oriented, grid, scan.orientation_known, request.edits) and by_grey and not placed:
         message = "The right ventricle was found by its grey level alone, so the segments may be turned. Check them."
         result.findings.append(Finding("warning", "approximate-segments", message))
 
-    result.anatomy = Anatomy(anatomy.grid, anatomy.labels, result.points, findings=anatomy.findings)
-    result.cuts = slice_cuts(_windowed(anatomy.stack, enhancement), labels[None])
+    regions = {"remote_muscle": order.stored(enhancement.remote[None])}
+    result.anatomy = WithRegions(
+        anatomy.grid, anatomy.labels, result.points, findings=anatomy.findings, regions=regions
+    )
+    result.cuts = slice_cuts(_windowed(anatomy.stack, enhancement), labels[None]) if request.pictures else []
     return result
 
 
@@ -123,21 +132,3 @@ def _given_wall(stack: Stack, given: Image, request: Request[Settings]) -> Wall:
     from chordae.analyses.scar.by_network import scar_by_network
 
     return scar_by_network(stack, labels, request.settings)
-
-
-def _enhancement(labels: Integers, stack: Stack) -> Enhancement:
-    found = find_enhancement(stack.frames[0], labels, stack.spacing)
-    if found is None:
-        raise Refusal("No slice has enough myocardium around a cavity to take remote muscle from. Check the contours.")
-    return found
-
-
-def _with_scar_by_threshold(labels: Integers, stack: Stack) -> Integers:
-    enhancement = _enhancement(labels, stack)
-    if enhancement.contrast <= 0:
-        raise Refusal(
-            "Blood is no brighter than muscle inside these contours, so no threshold can be trusted to find scar. "
-            "Check the contours and the series, or draw scar as label 9 and give it with --labels."
-        )
-    scar = enhancement.by_half_maximum()
-    return np.select([enhancement.no_reflow_in(scar), scar], [Label.NO_REFLOW, Label.SCAR], labels).astype(np.uint8)

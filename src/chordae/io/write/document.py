@@ -8,6 +8,7 @@ import numpy as np
 
 from chordae.core.result import AnalysisResult, Measurement
 from chordae.core.version import __version__
+from chordae.io.corrections import plain_source
 
 FORMAT = 1
 DECIMALS = 4
@@ -27,6 +28,8 @@ def document(
         "software": f"chordae {__version__}",
         "analyses": {name: _analysis(result) for name, result in results.items()},
     }
+    if sources := {name: plain_source(result.source) for name, result in results.items() if result.source}:
+        content["sources"] = sources
     if skipped:
         content |= {"skipped": dict(skipped), "failed": list(failed)}
     return content
@@ -45,6 +48,8 @@ def _analysis(result: AnalysisResult) -> dict[str, Any]:
         known = {"phases": timing.phases, "times_ms": timing.times_ms, "beat_ms": timing.beat_ms}
         content["timing"] = {"coverage": timing.coverage}
         content["timing"] |= {name: plain(values) for name, values in known.items() if values is not None}
+    if result.corrected:
+        content["corrected"] = True
     if result.truth:
         content["truth"] = {name: plain(value) for name, value in result.truth.items()}
     return content

@@ -1,0 +1,27 @@
+"""A reader's contours, put into a stack that is already segmented. `measure` reads the other edits itself."""
+
+from dataclasses import replace
+
+from chordae.analyses.cine.settings import Settings
+from chordae.analyses.cine.stack import Contours
+from chordae.core.corrections import PHASES
+from chordae.core.image import Image
+from chordae.core.labels import Label
+from chordae.core.request import Request
+from chordae.measure.insertions import INSERTIONS
+from chordae.measure.redrawn import CONTOURS, redrawn, require_cavities
+from chordae.measure.short_axis import StandardOrder
+
+EDITS = {"contour": CONTOURS, "erase": CONTOURS, "omit": ("",), "point": INSERTIONS, "phase": PHASES}
+
+
+def correct(scan: Image, found: Contours, request: Request[Settings]) -> Contours:
+    order = StandardOrder.of(found.grid)
+    before = order.standard(found.labels)
+    labels = redrawn(before, order.grid, scan.timing, request.edits)
+    require_cavities(before, labels)
+    blood = found.blood
+    if blood is not None:
+        # What a reader adds to the cavity is taken for blood.
+        blood = (labels == Label.LV.value) & (blood | (before != Label.LV.value))
+    return replace(found, labels=order.stored(labels), blood=blood)

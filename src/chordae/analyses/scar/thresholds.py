@@ -1,0 +1,27 @@
+"""Scar by the half-maximum threshold, where neither the network nor the user gives it."""
+
+import numpy as np
+
+from chordae.core.arrays import Floats, Integers
+from chordae.core.errors import Refusal
+from chordae.core.labels import Label
+from chordae.measure.enhancement import Enhancement, find_enhancement
+from chordae.measure.stack import Stack
+
+
+def enhancement_of(labels: Integers, stack: Stack, remote: dict[int, Floats]) -> Enhancement:
+    found = find_enhancement(stack.frames[0], labels, stack.spacing, remote)
+    if found is None:
+        raise Refusal("No slice has enough myocardium around a cavity to take remote muscle from. Check the contours.")
+    return found
+
+
+def with_scar_by_threshold(labels: Integers, stack: Stack, remote: dict[int, Floats]) -> Integers:
+    enhancement = enhancement_of(labels, stack, remote)
+    if enhancement.contrast <= 0:
+        raise Refusal(
+            "Blood is no brighter than muscle inside these contours, so no threshold can be trusted to find scar. "
+            "Check the contours and the series, or draw scar as label 9 and give it with --labels."
+        )
+    scar = enhancement.by_half_maximum()
+    return np.select([enhancement.no_reflow_in(scar), scar], [Label.NO_REFLOW, Label.SCAR], labels).astype(np.uint8)

@@ -1,0 +1,119 @@
+"""A result folder, opened again to be reviewed."""
+
+import json
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from chordae.analyses import ANALYSES
+from chordae.api.options import Options
+from chordae.api.sources import FILE_OPTIONS, recall, repeated
+from chordae.core.corrections import Source
+from chordae.core.errors import Refusal
+from chordae.core.image import Image
+from chordae.core.result import AnalysisResult
+from chordae.io import read_labels
+from chordae.io.corrections import MALFORMED, read_source
+from chordae.io.write.document import FORMAT
+from chordae.io.write.folder import AUTOMATIC, written_earlier
+
+RESULTS = "results.json"
+LEAST_SAME_LABELS = 0.75
+
+
+def result_folder(path: Path) -> Path | None:
+    """The result that `path` is, or is the report or the automatic part of."""
+    folder = path.parent if path.name in (RESULTS, "report.html") else path
+    if folder.resolve().name == AUTOMATIC and (folder.resolve().parent / RESULTS).is_file():
+        return folder.resolve().parent
+    return folder if (folder / RESULTS).is_file() else None
+
+
+@dataclass(frozen=True, eq=False)
+class SavedResult:
+    folder: Path
+    content: dict[str, Any]
+    sources: dict[str, Source]
+    """Results of release 0.1.0 have none."""
+    numbers: dict[str, dict[str, float]]
+    """By analysis, for each that can be reviewed."""
+    automatic_files: dict[str, bytes]
+
+    @classmethod
+    def read(cls, folder: Path) -> "SavedResult":
+        try:
+            content = json.loads((folder / RESULTS).read_bytes())
+            if content["format"] > FORMAT:
+                raise Refusal(f"{folder} holds a result from a later version. Update chordae.")
+            if not content["analyses"] or content["analyses"].keys() - ANALYSES.keys():
+                raise Refusal(f"{folder} is not the result of one study's scans, so there is nothing to review in it.")
+            sources = {name: read_source(plain) for name, plain in content.get("sources", {}).items()}
+            numbers = {
+                name: {key: float(found["value"]) for key, found in entry["measurements"].items()}
+                for name, entry in content["analyses"].items()
+            }
+            return cls(folder, content, sources, numbers, _automatic_files(folder))
+        except (OSError, *MALFORMED) as error:
+            raise Refusal(f"{folder / RESULTS} cannot be read as a result. Run the analysis again.") from error
+
+    @property
+    def demo(self) -> dict[str, int] | None:
+        return next((source.options.get("demo") for source in self.sources.values()), None)
+
+    def study_path(self) -> Path:
+        for source in self.sources.values():
+            if path := recall(source, self.folder).get("study"):
+                return path
+        raise Refusal(
+            f"The study that {self.folder} was measured from is not known on this computer, or has moved. "
+            "Name it with --study PATH."
+        )
+
+    def options(self, name: str) -> Options:
+        """What the analysis was run with. A label map that is gone is replaced by the result's own copy."""
+        source = self.sources.get(name) or Source({}, self._options_from_findings(name))
+        files: dict[str, Any] = {key: path for key, path in recall(source, self.folder).items() if key in FILE_OPTIONS}
+        if source.options.get("labels") and "labels" not in files:
+            files |= {"labels": self._labels(name), "label_map": ""}
+        if gone := [key for key in FILE_OPTIONS if source.options.get(key) and key not in files]:
+            raise Refusal(f"The --{gone[0]} that {name} was run with is not where it was. Run the analysis again.")
+        options = repeated(source, Options(**files))  # type: ignore[typeddict-item]
+        return options | Options(dicom=(self.folder / "dicom").is_dir())
+
+    def has_labels_like(self, name: str, result: AnalysisResult) -> bool:
+        """Tells the right scan for a result that has no fingerprint: the same heart is found in the same place."""
+        from chordae.algorithms.sampling import nearest
+
+        saved, found = self._labels(name), result.anatomy
+        if found is None or saved.frame_count != len(found.labels):
+            return False
+        frame = int(np.argmax([np.count_nonzero(labels) for labels in found.labels]))
+        labels = saved.read(frame)
+        again = nearest(found.labels[frame], found.grid, saved.grid.to_world(np.argwhere(labels)))
+        return bool(len(again) and np.mean(again == labels[labels > 0]) >= LEAST_SAME_LABELS)
+
+    def _labels(self, name: str) -> Image:
+        own = self.folder / AUTOMATIC / name / "labels.nii.gz"
+        image = read_labels(own if own.exists() else self.folder / name / own.name)
+        # In memory, since saving moves the file.
+        return Image.from_array(np.stack([image.read(n) for n in range(image.frame_count)]), image.grid)
+
+    def _options_from_findings(self, name: str) -> dict[str, Any]:
+        entry = self.content["analyses"][name]
+        said = {finding["code"]: finding["message"] for finding in entry.get("findings", ())}
+        options = {"settings": entry.get("settings", {})}
+        options |= {"labels": True} if entry.get("method") == "labels" else {"method": entry.get("method")}
+        if series := re.search(r"from series (\S+)", said.get("series-used", "")):
+            options["series"] = series[1]
+        if body := re.search(r"([\d.]+) cm, ([\d.]+) kg, (as given|partly)", said.get("body-surface", "")):
+            options |= {"height": body[1], "weight": body[2]}
+        return options
+
+
+def _automatic_files(folder: Path) -> dict[str, bytes]:
+    names = list(written_earlier(folder))
+    prefix = f"{AUTOMATIC}/" if f"{AUTOMATIC}/{RESULTS}" in names else ""
+    return {name.removeprefix(prefix): (folder / name).read_bytes() for name in names if name.startswith(prefix)}
