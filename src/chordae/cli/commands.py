@@ -11,7 +11,7 @@ import typer
 
 from chordae.analyses import ANALYSES, Analysis
 from chordae.cli.cohort import cohort
-from chordae.cli.shared import SOME_FAILED, Dicom, Settings, setting_pairs
+from chordae.cli.shared import SOME_FAILED, Dicom, Out, Overwrite, Settings, setting_pairs
 from chordae.cli.templates import templates_app
 from chordae.core.version import __version__
 
@@ -30,10 +30,6 @@ app = typer.Typer(
 
 Study = Annotated[
     Path, typer.Argument(metavar="STUDY", help="A DICOM folder, zip or file, or a 3D or 4D NIfTI or NRRD file.")
-]
-Out = Annotated[Path, typer.Option("--out", "-o", metavar="OUT", help="The folder for the report and results.")]
-Overwrite = Annotated[
-    bool, typer.Option("--overwrite", metavar=" ", help="Replace an earlier result in OUT, and nothing else.")
 ]
 Height = Annotated[float | None, typer.Option(metavar="CM", help="To index to body surface. Else read from DICOM.")]
 Weight = Annotated[float | None, typer.Option(metavar="KG", help="To index to body surface. Else read from DICOM.")]

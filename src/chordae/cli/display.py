@@ -13,12 +13,13 @@ from rich.text import Text
 
 from chordae.api import Result
 from chordae.core import progress
+from chordae.core.findings import Finding
 from chordae.core.result import AnalysisResult
 from chordae.core.study import extent
 from chordae.io.write.folder import CORRECTIONS
 
 
-def _console(stderr: bool = False) -> Console:
+def plain_console(stderr: bool = False) -> Console:
     # Descriptions and file names are shown as they are, never read as markup.
     return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
 
@@ -26,7 +27,7 @@ def _console(stderr: bool = False) -> Console:
 @contextmanager
 def progress_bars() -> Iterator[None]:
     """Show the steps of what runs inside on standard error, if that is a terminal."""
-    console = _console(stderr=True)
+    console = plain_console(stderr=True)
     columns = (TextColumn("{task.description}"), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
     bars = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
     tasks: dict[str, TaskID] = {}
@@ -61,26 +62,34 @@ def show_series(rows: list[dict[str, Any]]) -> None:
         if row["problem"]:
             text.append(f"{row['problem']}\n", "red")
         table.add_row(f"Series {row['id']}", text)
-    _console().print(table)
+    plain_console().print(table)
 
 
 def show_result(result: Result, out: Path, kept: list[Path]) -> None:
-    console = _console()
+    console = plain_console()
     for analysis in result.analyses.values():
         console.print(_measurements(analysis))
-        for finding in sorted(analysis.findings, key=lambda finding: finding.level != "warning"):
-            label = ("Warning: ", "bold yellow") if finding.level == "warning" else ("Note: ", "dim")
-            console.print(Text.assemble(label, finding.message), soft_wrap=True)
+        show_findings(analysis.findings)
         console.print()
     for name, reason in result.skipped.items():
         label = (f"Failed {name}: ", "bold red") if name in result.failed else (f"Skipped {name}: ", "dim")
         console.print(Text.assemble(label, reason), soft_wrap=True)
-    for path in kept:
-        console.print(f"An edited file of the earlier result was kept as {path}", soft_wrap=True)
+    show_kept(kept)
     if (out / CORRECTIONS).exists() and not any(analysis.corrections for analysis in result.analyses.values()):
         message = f"These numbers are automatic. To apply the saved corrections, add --corrections {out / CORRECTIONS}"
         console.print(Text.assemble(("Warning: ", "bold yellow"), message), soft_wrap=True)
     console.print(f"Report: {out / 'report.html'}", soft_wrap=True)
+
+
+def show_findings(findings: list[Finding]) -> None:
+    for finding in sorted(findings, key=lambda finding: finding.level != "warning"):
+        label = ("Warning: ", "bold yellow") if finding.level == "warning" else ("Note: ", "dim")
+        plain_console().print(Text.assemble(label, finding.message), soft_wrap=True)
+
+
+def show_kept(kept: list[Path]) -> None:
+    for path in kept:
+        plain_console().print(f"An edited file of the earlier result was kept as {path}", soft_wrap=True)
 
 
 def _measurements(result: AnalysisResult) -> Table:

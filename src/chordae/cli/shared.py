@@ -1,5 +1,6 @@
 """What several commands have in common."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -10,6 +11,10 @@ SOME_FAILED = 3
 
 Dicom = Annotated[
     bool, typer.Option("--dicom", metavar=" ", help="Also write DICOM SEG and SR. Only these name the patient.")
+]
+Out = Annotated[Path, typer.Option("--out", "-o", metavar="OUT", help="The folder for the report and results.")]
+Overwrite = Annotated[
+    bool, typer.Option("--overwrite", metavar=" ", help="Replace an earlier result in OUT, and nothing else.")
 ]
 Settings = Annotated[
     list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="Change a setting. Repeatable.")
