@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
-Interval = tuple[float, float]
-NO_INTERVAL = (math.nan, math.nan)
+from chordae.core.estimates import NO_INTERVAL, Interval
+
 LIMIT_SDS = 1.96
 TAILS = np.array([0.025, 0.975])
 LEAST_FOR_SPREAD = 3

@@ -25,22 +25,27 @@ FCSV_COLUMNS = "id,x,y,z,ow,ox,oy,oz,vis,sel,lock,label,desc,associatedNodeID"
 UNPLACED = ("undefined", "missing", "preview")
 
 
-def read_points(path: Path, curves: bool = False) -> NamedPoints:
-    """Points by name and frame, in LPS millimetres. With `curves`, also those of Slicer's curves, as NAME_1, NAME_2."""
+def read_points(path: Path) -> NamedPoints:
+    """Points by name and frame, in LPS millimetres."""
     points: NamedPoints = {}
-    try:
-        for label, frame, position in _entries(path, curves):
-            name = point_name(label)
-            if not np.array_equal(points.setdefault(name, {}).setdefault(frame, position), position):
-                raise ValueError(f"{name!r} is given twice, in different places. Keep one")
-    except (ValueError, csv.Error) as error:
-        raise Refusal(f"{path}: {error}.") from error
-    if not points:
-        raise Refusal(f"{path} holds no points. Place them and save it again.")
+    for name, frame, position in read_entries(path):
+        if not np.array_equal(points.setdefault(name, {}).setdefault(frame, position), position):
+            raise Refusal(f"{path}: {name!r} is given twice, in different places. Keep one.")
     return points
 
 
-def point_name(label: str) -> str:
+def read_entries(path: Path, curves: bool = False) -> list[Entry]:
+    """Each point's name, frame and position; a table gives one for each row. `curves` adds those of Slicer's curves."""
+    try:
+        entries = [(_point_name(label), frame, position) for label, frame, position in _entries(path, curves)]
+    except (ValueError, csv.Error) as error:
+        raise Refusal(f"{path}: {error}.") from error
+    if not entries:
+        raise Refusal(f"{path} holds no points. Place them and save it again.")
+    return entries
+
+
+def _point_name(label: str) -> str:
     return re.sub(r"[\s-]+", "_", label.strip().lower())
 
 
@@ -78,13 +83,13 @@ def _markups(text: str, curves: bool) -> Iterator[Entry]:
             scale = _system(markup.get("coordinateSystem") or "LPS")
             if markup.get("coordinateUnits") in ("um", ["um", "UCUM", "micrometer"]):
                 scale = scale / 1000
-            for number, point in enumerate(markup.get("controlPoints") or (), start=1):
+            for point in markup.get("controlPoints") or ():
                 if str(point.get("positionStatus")).strip().lower() not in UNPLACED:
                     frame = re.fullmatch(r"(?i)\s*frame\s+(\d+)\W*", point.get("description") or "")
                     position = np.array([_number(value, point["label"]) for value in point["position"]])
                     if len(position) != 3:
                         raise ValueError(f"{point['label']} does not have three coordinates. Save it again")
-                    label = f"{markup['name']}_{number}" if is_curve and markup.get("name") else point["label"]
+                    label = markup["name"] if is_curve and markup.get("name") else point["label"]
                     yield label.strip(), int(frame[1]) if frame else None, position * scale
     except json.JSONDecodeError as error:
         raise ValueError(

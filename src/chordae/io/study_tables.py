@@ -48,9 +48,13 @@ def match_studies(names: Iterable[str], others: Iterable[str]) -> dict[str, str]
     return matched | {alike[0]: right[key][0] for key, alike in left.items() if len(alike) == len(right[key]) == 1}
 
 
+def loose_name(name: str) -> str:
+    bare = FILE_ENDING.sub("", unicodedata.normalize("NFKC", name).strip()).casefold()
+    return re.sub(r"^0+(?=\d+$)", "", bare)
+
+
 def _by_loose_name(names: Iterable[str]) -> dict[str, list[str]]:
     groups = defaultdict(list)
     for name in names:
-        bare = FILE_ENDING.sub("", unicodedata.normalize("NFKC", name).strip()).casefold()
-        groups[bare.lstrip("0") if bare.isdigit() else bare].append(name)
+        groups[loose_name(name)].append(name)
     return groups

@@ -22,6 +22,10 @@ UNIT_IN_HEADING = re.compile(r"\s*[(\[]([^()\[\]]*)[)\]]$")
 UNITS = re.compile(r"(?i)[(\[]?([cm]?m[23]?|ml|l|k?g|m?s|%|°)(/(m2|s|min))*[)\]]?")
 
 
+class NoHeader(Refusal):
+    """The file is not the kind of table that was asked for."""
+
+
 @dataclass(frozen=True, eq=False)
 class Table:
     path: Path
@@ -96,7 +100,7 @@ def read_table(
     try:
         start, separator, headings = _header(lines, is_header)
         if not headings:
-            raise Refusal(f"{path}: no header names {needed}. Add one.")
+            raise NoHeader(f"{path}: no header names {needed}. Add one.")
         return _body(path, lines, start, separator, headings)
     except csv.Error as error:
         raise Refusal(f"{path}: it is not a table ({error}). Save it as CSV.") from error

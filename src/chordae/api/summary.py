@@ -1,0 +1,84 @@
+"""What the commands that work on many studies give, and saving it."""
+
+import json
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import asdict, astuple, dataclass, field, fields
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from chordae.core.estimates import Estimate
+from chordae.core.findings import Finding
+from chordae.io.write.document import DECIMALS, document, plain
+from chordae.io.write.folder import write_folder
+from chordae.io.write.tables import csv_table
+
+Rows = list[dict[str, Any]]
+
+
+@dataclass(frozen=True, eq=False)
+class Summary:
+    name: str
+    """Its key under `analyses` in results.json."""
+    method: str
+    settings: dict[str, Any] = field(repr=False)
+    measurements: dict[str, Estimate] = field(repr=False)
+    findings: list[Finding] = field(repr=False)
+    tables: dict[str, Rows] = field(repr=False)
+    """Each is saved as NAME.csv, and is ready for `pandas.DataFrame`."""
+    other_files: Callable[[], Iterable[tuple[str, bytes]]] = field(repr=False)
+    inputs: Sequence[Path] = field(repr=False)
+    """The files that were read, which saving must not replace."""
+    failed: Sequence[str] = ()
+    """The studies that it could not serve, or only in part."""
+    details: dict[str, Any] = field(default_factory=dict, repr=False)
+    """Further keys of its entry in results.json."""
+
+    def to_dict(self) -> dict[str, Any]:
+        """What results.json holds."""
+        entry = {
+            "method": self.method,
+            "settings": self.settings,
+            "measurements": {name: _estimate(found) for name, found in self.measurements.items()},
+            "curves": {},
+            "points": {},
+            "findings": [asdict(finding) for finding in self.findings],
+        }
+        return document({}, {}, ()) | {"analyses": {self.name: entry | self.details}}
+
+    def save(self, out: str | PathLike[str], overwrite: bool = False) -> list[Path]:
+        """Write the result folder, whole or not at all, as `Result.save` does."""
+        return write_folder(Path(out), self._files(), overwrite, self.inputs)
+
+    def _files(self) -> Iterator[tuple[str, bytes]]:
+        yield from self.other_files()
+        for name, rows in self.tables.items():
+            if rows:
+                yield f"{name}.csv", csv_table([list(rows[0]), *(list(row.values()) for row in rows)])
+        header = ("analysis", "name", "value", "unit", "low_95", "high_95", "studies")
+        estimates = [
+            (self.name, name, plain(found.value), found.unit, *plain(found.interval), found.count)
+            for name, found in self.measurements.items()
+        ]
+        yield "measurements.csv", csv_table([header, *estimates])
+        yield "results.json", json.dumps(self.to_dict(), allow_nan=False).encode()
+
+
+def rows_of(records: Iterable[Any]) -> Rows:
+    """Dataclasses as rows, rounded as results.json is."""
+    return [
+        {column.name: _cell(value) for column, value in zip(fields(each), astuple(each), strict=True)}
+        for each in records
+    ]
+
+
+def _cell(value: object) -> object:
+    return (round(float(value), DECIMALS) if math.isfinite(value) else None) if isinstance(value, float) else value
+
+
+def _estimate(found: Estimate) -> dict[str, Any]:
+    interval = {"interval": plain(found.interval)} if math.isfinite(found.interval[0]) else {}
+    return {"value": plain(found.value), "unit": found.unit, **interval} | (
+        {"studies": found.count} if found.count else {}
+    )

@@ -1,0 +1,132 @@
+"""Compares a reference label map with a result's, in the frames and for the structures that it has."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import astuple
+
+import numpy as np
+
+from chordae.core.arrays import Integers
+from chordae.core.errors import Refusal
+from chordae.core.grid import Grid
+from chordae.core.image import Image
+from chordae.core.labels import Label
+from chordae.evaluation.lattice import on_reference_lattice, same_voxels
+from chordae.evaluation.masks import dice, surface_distances
+from chordae.evaluation.names import Tags
+from chordae.evaluation.records import Comparison, Overlap
+from chordae.evaluation.structures import HEART, LESIONS, sought_by, structures_of
+from chordae.io import read_labels
+from chordae.io.results import SavedAnalysis
+
+MOST_LABEL_VALUES = 32
+MOSTLY = 0.7
+VALUES = max(Label) + 1
+
+
+def is_scan(image: Image) -> bool:
+    """Folders of labels often hold the scans too."""
+    return len(np.unique(image.read(0).ravel()[::7])) > MOST_LABEL_VALUES
+
+
+def compare_labels(into: Comparison, reference: Image, tags: Tags, result: Mapping[str, SavedAnalysis]) -> None:
+    name, found = _counterpart(reference, tags, result)
+    if reference.frame_count not in (1, found.frame_count):
+        raise Refusal(
+            f"It has {reference.frame_count} frames and the result {found.frame_count}. Give it the scan's frames, "
+            "leaving empty those without contours, or save each frame as a file whose name ends in _frameN."
+        )
+    frames = range(found.frame_count) if reference.frame_count > 1 else [tags.frame_in(result[name], found.frame_count)]
+    overlaps, confusion = [], np.zeros((VALUES, VALUES), int)
+    for index, frame in enumerate(frames):
+        if (drawn := reference.read(index)).any():
+            _check_place(into, drawn, reference.grid, found.grid, name)
+            ours, theirs, grid = on_reference_lattice(found.read(frame), found.grid, drawn, reference.grid)
+            overlaps += _overlaps(into.study, name, frame, ours, theirs, grid)
+            confusion += _confusion(ours, theirs)
+    if not confusion.any():
+        raise Refusal("It is empty. Check the file, and any --label-map.")
+    earlier = {(each.analysis, each.structure, each.frame) for each in into.overlaps if each.reference_volume_ml}
+    for each in overlaps:
+        if each.reference_volume_ml and (each.analysis, each.structure, each.frame) in earlier:
+            raise Refusal(
+                f"Another file also labels {each.structure} in frame {each.frame}. Give one reader at a time."
+            )
+    into.overlaps += overlaps
+    into.sought |= {(name, structure) for structure in sought_by(name, result[name].method)}
+    into.lies_in |= _meanings(confusion, name)
+    if isinstance(tags.frame, str) and reference.frame_count < found.frame_count:
+        into.note("info", "frame-from-result", "Files named _ed or _es were compared in the result's own such frame.")
+
+
+def _counterpart(reference: Image, tags: Tags, result: Mapping[str, SavedAnalysis]) -> tuple[str, Image]:
+    maps = {name: read_labels(saved.labels) for name, saved in result.items() if saved.labels}
+    if tags.analysis in maps:
+        maps = {tags.analysis: maps[tags.analysis]}
+    elif tags.analysis or not maps:
+        raise Refusal(f"The result has no label map{f' of {tags.analysis}' * bool(tags.analysis)} to compare it with.")
+    alike = {name: image for name, image in maps.items() if same_voxels(image.grid, reference.grid)} or maps
+    if len(alike) > 1 and reference.frame_count > 1:
+        alike = {name: image for name, image in alike.items() if image.frame_count == reference.frame_count}
+    if len(alike) != 1:
+        raise Refusal(f"It may be for {' or '.join(maps)}. Add --analysis NAME, or end the file's name in _NAME.")
+    return alike.popitem()
+
+
+def _check_place(into: Comparison, drawn: Integers, grid: Grid, result_grid: Grid, analysis: str) -> None:
+    across = int(grid.spacing.argmax())
+    slices = np.flatnonzero(drawn.any(axis=tuple({0, 1, 2} - {across})))
+    if np.diff(slices).max(initial=1) > 1 and np.isin(drawn, (Label.LV, Label.MYOCARDIUM)).any():
+        message = "The reference skips slices, and what the result labels in those counts as disagreement."
+        into.note("warning", "skipped-slices", message)
+    if same_voxels(grid, result_grid):
+        return
+    # Judged by the result's grid and not by its labels, so that a result that missed the heart still scores 0.
+    middle = grid.to_world(
+        np.array([np.mean(np.flatnonzero(drawn.any(axis=axes))) for axes in ((1, 2), (0, 2), (0, 1))])
+    )
+    if not result_grid.contains(middle):
+        raise Refusal(
+            f"Its labels lie round {middle.round().tolist()} mm, outside the result's volume. Check that it is of the "
+            "same scan, and export it with that scan's position, direction and voxel size."
+        )
+    # Only CT has a working grid. Elsewhere, the scan's own array in another place suggests a header that was lost.
+    if analysis != "ct" and sorted(grid.shape) == sorted(result_grid.shape):
+        message = "The reference has the result's size but another position or voxel size: check its header."
+        into.note("warning", "header-differs", message)
+    else:
+        into.note("info", "resampled", "The result's labels were resampled to the reference's voxels.")
+
+
+def _overlaps(study: str, analysis: str, frame: int, found: Integers, reference: Integers, grid: Grid) -> list[Overlap]:
+    present, overlaps = set(np.flatnonzero(np.bincount(reference.ravel())).tolist()), []
+    for name, structure in structures_of(analysis).items():
+        drawn = present >= set(structure.values) if name == "cusps" else structure.label in present
+        if name in LESIONS and analysis != "scar":
+            continue
+        if drawn or (name in LESIONS and present.intersection(HEART["myocardium"].values)):
+            ours, theirs = np.isin(found, structure.values), np.isin(reference, structure.values)
+            scores = (dice(ours, theirs) if theirs.any() else math.nan, *astuple(surface_distances(ours, theirs, grid)))
+            volumes = (np.count_nonzero(mask) * grid.voxel_volume / 1000 for mask in (ours, theirs))
+            overlaps.append(Overlap(study, analysis, name, frame, *scores, *volumes))
+    return overlaps
+
+
+def _confusion(found: Integers, reference: Integers) -> Integers:
+    """Voxels by the reference's label and the result's."""
+    drawn = reference > 0
+    pairs = reference[drawn].astype(int) * VALUES + found[drawn].astype(int).clip(0, VALUES - 1)
+    return np.bincount(pairs, minlength=VALUES**2).reshape(VALUES, VALUES)
+
+
+def _meanings(confusion: Integers, analysis: str) -> dict[int, int]:
+    """Each reference label means itself, unless it lies mostly in another structure of the result."""
+    wall, meanings = list(HEART["myocardium"].values if analysis != "cusps" else ()), {}
+    for label in np.flatnonzero(confusion.any(axis=1)).tolist():
+        shares = confusion[label] / confusion[label].sum()
+        if wall:
+            shares[wall] = shares[wall].sum(), 0, 0
+        other = int(shares[1:].argmax()) + 1
+        stray = shares[other] > MOSTLY and not (label in wall and other in wall) and label != Label.OTHER_WALL
+        meanings[label] = other if stray else label
+    return meanings

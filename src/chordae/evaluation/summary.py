@@ -1,0 +1,126 @@
+"""From each study's comparison to figures over all of them. A study counts once, however many frames it has."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+
+from chordae.core.estimates import Estimate
+from chordae.evaluation.agreement import Agreement, agreement, mean_interval
+from chordae.evaluation.records import Overlap, Pair, PointError
+from chordae.evaluation.structures import structures_of
+
+Item = TypeVar("Item")
+Key = TypeVar("Key")
+OVERLAP_METRICS = {
+    "dice": ("dice", ""),
+    "mean_surface_distance": ("mean_surface_distance_mm", "mm"),
+    "surface_distance_95": ("surface_distance_95_mm", "mm"),
+    "largest_surface_distance": ("largest_surface_distance_mm", "mm"),
+}
+FROM_LABELS = {"labelled_volume": "volume", "labelled_least_volume": "least volume", "labelled_fraction": "emptying"}
+ALL_POINTS = "all_points"
+
+
+@dataclass(frozen=True, eq=False)
+class Score:
+    """One metric of one structure or point."""
+
+    analysis: str
+    subject: str
+    metric: str
+    by_study: dict[str, float]
+    mean: Estimate
+
+    @property
+    def worst(self) -> tuple[str, float]:
+        return (min if self.metric == "dice" else max)(self.by_study.items(), key=lambda item: item[1])
+
+
+@dataclass(frozen=True, eq=False)
+class Compared:
+    """One measurement against its reference values."""
+
+    analysis: str
+    measurement: str
+    unit: str
+    pairs: list[Pair]
+    agreement: Agreement
+
+    @property
+    def from_labels(self) -> bool:
+        return self.measurement.endswith(tuple(FROM_LABELS))
+
+    @property
+    def worst(self) -> tuple[str, float]:
+        return max(((pair.study, pair.result - pair.reference) for pair in self.pairs), key=lambda item: abs(item[1]))
+
+    def estimates(self) -> dict[str, Estimate]:
+        found, unit = self.agreement, self.unit
+        estimates = {
+            "bias": Estimate(found.bias, unit, found.bias_interval, found.count),
+            "lower_limit": Estimate(found.lower_limit, unit, found.lower_limit_interval, found.count),
+            "upper_limit": Estimate(found.upper_limit, unit, found.upper_limit_interval, found.count),
+            "sd": Estimate(found.sd, unit, count=found.count),
+            "mean_absolute_error": Estimate(found.mean_absolute, unit, count=found.count),
+        }
+        return {name: estimate for name, estimate in estimates.items() if math.isfinite(estimate.value)}
+
+
+def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
+    groups = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return groups
+
+
+def overlap_scores(overlaps: Sequence[Overlap]) -> Iterator[Score]:
+    for (analysis, structure), own in grouped(overlaps, lambda each: (each.analysis, each.structure)).items():
+        for metric, (column, unit) in OVERLAP_METRICS.items():
+            yield from _score(analysis, structure, metric, unit, [(each.study, getattr(each, column)) for each in own])
+
+
+def point_scores(points: Sequence[PointError]) -> Iterator[Score]:
+    for analysis, own in grouped(points, lambda each: each.analysis).items():
+        groups = grouped(own, lambda each: each.point)
+        for name, errors in (groups | ({ALL_POINTS: own} if len(groups) > 1 else {})).items():
+            yield from _score(analysis, name, "distance", "mm", [(each.study, each.distance_mm) for each in errors])
+
+
+def _score(analysis: str, subject: str, metric: str, unit: str, values: list[tuple[str, float]]) -> Iterator[Score]:
+    known = grouped((each for each in values if math.isfinite(each[1])), lambda each: each[0])
+    if by_study := {study: float(np.mean([value for _, value in own])) for study, own in known.items()}:
+        means = list(by_study.values())
+        mean = Estimate(float(np.mean(means)), unit, mean_interval(means), len(means))
+        yield Score(analysis, subject, metric, by_study, mean)
+
+
+def compared(pairs: Sequence[Pair]) -> Iterator[Compared]:
+    measured = (pair for pair in pairs if math.isfinite(pair.result))
+    for key, own in grouped(measured, lambda pair: (pair.analysis, pair.measurement, pair.unit)).items():
+        yield Compared(*key, own, agreement([pair.result - pair.reference for pair in own]))
+
+
+def volume_pairs(overlaps: Sequence[Overlap]) -> Iterator[Pair]:
+    """Volumes in the contoured frames where the reference's structure is fullest and, for a ventricle, emptiest."""
+    groups = grouped(overlaps, lambda each: (each.study, each.analysis, each.structure))
+    for (study, analysis, structure), frames in groups.items():
+        frames.sort(key=lambda each: each.reference_volume_ml)
+        least, most = (np.array([each.volume_ml, each.reference_volume_ml]) for each in (frames[0], frames[-1]))
+        yield Pair(study, analysis, f"{structure}_labelled_volume", "mL", *most.tolist())
+        if structure in ("lv", "rv") and len(frames) > 1:
+            yield Pair(study, analysis, f"{structure}_labelled_least_volume", "mL", *least.tolist())
+            if most.all():
+                yield Pair(study, analysis, f"{structure}_labelled_fraction", "%", *(100 * (1 - least / most)).tolist())
+
+
+def title(analysis: str, name: str) -> str:
+    """A structure, or a measurement of its labels, in words. Other names are shown as results.json has them."""
+    structures = structures_of(analysis)
+    for ending, words in FROM_LABELS.items():
+        if (structure := name.removesuffix(f"_{ending}")) != name and structure in structures:
+            return f"{structures[structure].title} {words}, from labels"
+    return structures[name].title if name in structures else "All points" if name == ALL_POINTS else name

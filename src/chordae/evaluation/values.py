@@ -1,0 +1,92 @@
+"""Tables of reference values: a column for each measurement, or a row for each under `name` and `value`."""
+
+import math
+from collections.abc import Mapping, Set
+from dataclasses import dataclass
+
+from chordae.core.errors import Refusal
+from chordae.evaluation.records import Comparison, Pair
+from chordae.io.results import SavedAnalysis
+from chordae.io.study_tables import STUDY_COLUMNS
+from chordae.io.table import Table, column_name
+
+Units = Mapping[tuple[str, str], str]
+"""Of every (analysis, measurement) that some result holds."""
+FACTORS = {
+    ("cm", "mm"): 10.0,
+    ("cm2", "mm2"): 100.0,
+    ("cm/s", "mm/s"): 10.0,
+    ("l", "ml"): 1000.0,
+    ("cm3", "ml"): 1.0,
+    ("cc", "ml"): 1.0,
+    ("mm3", "ml"): 0.001,
+    ("s", "ms"): 1000.0,
+    ("ml/min", "l/min"): 0.001,
+    ("fraction", "%"): 100.0,
+    ("percent", "%"): 1.0,
+    ("deg", "°"): 1.0,
+    ("degrees", "°"): 1.0,
+}
+
+
+@dataclass(frozen=True)
+class Value:
+    name: str
+    """A measurement, with or without `analysis.` in front."""
+    value: float
+    unit: str
+
+
+def known_names(units: Units) -> set[str]:
+    return {spelling for analysis, name in units for spelling in (name, f"{analysis}.{name}")}
+
+
+def is_long(columns: list[str]) -> bool:
+    return "value" in columns and ("name" in columns or "measurement" in columns)
+
+
+def read_values(table: Table, known: Set[str]) -> tuple[list[list[Value]], list[str]]:
+    """Each row's values, and the names that no result has."""
+    if is_long(table.columns):
+        names = map(column_name, table.texts("name" if "name" in table.columns else "measurement"))
+        full = [".".join(filter(None, pair)).lower() for pair in zip(table.texts("analysis"), names, strict=True)]
+        units = [unit or table.units.get("value", "") for unit in table.texts("unit")]
+        rows = [[Value(*cells)] for cells in zip(full, table.numbers("value").tolist(), units, strict=True)]
+        unknown = [name for name in dict.fromkeys(full) if name not in known]
+    else:
+        columns = {name: table.numbers(name).tolist() for name in table.columns if name in known}
+        rows = [
+            [Value(name, values[row], table.units.get(name, "")) for name, values in columns.items()]
+            for row in range(len(table.rows))
+        ]
+        unknown = [name for name in table.columns if name and name not in known and name not in STUDY_COLUMNS]
+    return [[each for each in row if each.name in known and not math.isnan(each.value)] for row in rows], unknown
+
+
+def compare_values(into: Comparison, values: list[Value], result: Mapping[str, SavedAnalysis], units: Units) -> None:
+    """A name without its analysis is compared with each analysis that measures it."""
+    for given in values:
+        prefix, _, name = given.name.rpartition(".")
+        owners = [analysis for analysis, other in units if other == name and prefix in ("", analysis)]
+        for analysis in [owner for owner in owners if owner in result] or owners[:1]:
+            unit, found = units[analysis, name], analysis in result and result[analysis].measurements.get(name)
+            value = found.value if found else math.nan
+            pair = Pair(into.study, analysis, name, unit, value, given.value * _factor(given, unit))
+            earlier = next((each for each in into.pairs if (each.analysis, each.measurement) == (analysis, name)), None)
+            if earlier and earlier.reference != pair.reference:
+                into.pairs.remove(earlier)
+                raise Refusal(f"It gives {name} as {pair.reference:g}, after {earlier.reference:g}. Keep one.")
+            if not earlier:
+                into.pairs.append(pair)
+            if not found:
+                message = f"The result has no {analysis}.{name}, so the study is missing from its agreement."
+                into.note("warning", "not-measured", message)
+
+
+def _factor(given: Value, unit: str) -> float:
+    stated, ours = (text.lower().replace("²", "2").replace("^", "").replace(" ", "") for text in (given.unit, unit))
+    if stated in ("", ours):
+        return 1.0
+    if (stated, ours) not in FACTORS:
+        raise Refusal(f"It gives {given.name} in {given.unit}, and the results are in {unit}. Convert it.")
+    return FACTORS[stated, ours]

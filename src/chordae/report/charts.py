@@ -1,0 +1,95 @@
+"""The geometry of Bland-Altman plots and ROC curves, which the templates draw as SVG."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from chordae.core.arrays import Floats
+from chordae.core.estimates import Interval
+from chordae.evaluation.summary import Compared
+from chordae.report.plots import named, ticks
+from chordae.report.text import number
+
+LEFT, RIGHT, TOP = 58, 384, 10
+"""The plotting area within a drawing 400 wide."""
+MOST_NAMED_DOTS = 300
+
+
+@dataclass(frozen=True, eq=False)
+class Axes:
+    x_name: str
+    y_name: str
+    x_levels: Floats
+    y_levels: Floats
+    bottom: int
+
+    def x(self, values: ArrayLike) -> list[float]:
+        return np.interp(np.asarray(values), self.x_levels[[0, -1]], [LEFT, RIGHT]).round(1).tolist()
+
+    def y(self, values: ArrayLike) -> list[float]:
+        return np.interp(np.asarray(values), self.y_levels[[0, -1]], [self.bottom, TOP]).round(1).tolist()
+
+    @property
+    def x_ticks(self) -> list[tuple[float, str]]:
+        return named(self.x(self.x_levels), self.x_levels)
+
+    @property
+    def y_ticks(self) -> list[tuple[float, str]]:
+        return named(self.y(self.y_levels), self.y_levels)
+
+
+@dataclass(frozen=True)
+class Level:
+    kind: str
+    y: float
+    band: list[float]
+    """The bottom and top of its interval, if it has one."""
+
+
+@dataclass(frozen=True, eq=False)
+class BlandAltman:
+    axes: Axes
+    levels: list[Level]
+    named_dots: list[tuple[float, float, str]]
+    """The largest differences, which name their study when pointed at."""
+    other_dots: str
+
+
+def bland_altman(compared: Compared) -> BlandAltman:
+    found, unit = compared.agreement, compared.unit
+    pairs = sorted(compared.pairs, key=lambda pair: -abs(pair.result - pair.reference - found.bias))
+    values = np.array([(pair.result, pair.reference) for pair in pairs])
+    means, differences = values.mean(axis=1), values[:, 0] - values[:, 1]
+    lines: list[tuple[str, float, Interval]] = [("bias", found.bias, found.bias_interval)]
+    if math.isfinite(found.sd):
+        lines += [("limit", found.lower_limit, found.lower_limit_interval)]
+        lines += [("limit", found.upper_limit, found.upper_limit_interval)]
+    # Small differences must look small, so the axis spans at least a fiftieth of the values.
+    reach = np.abs(means).mean() / 100
+    heights = np.array([-reach, reach, *differences, *(at for _, at, _ in lines)])
+    axes = Axes(f"Mean of both, {unit}", f"Result − reference, {unit}", _span(means, reach), _span(heights, 0), 220)
+    levels = [Level(kind, axes.y([at])[0], axes.y(band) if math.isfinite(band[0]) else []) for kind, at, band in lines]
+    dots = list(zip(axes.x(means), axes.y(differences), strict=True))
+    named_dots = [
+        (*dot, f"{pair.study}: {number(pair.result)} against {number(pair.reference)} {unit}")
+        for dot, pair in zip(dots[:MOST_NAMED_DOTS], pairs, strict=False)
+    ]
+    return BlandAltman(axes, levels, named_dots, "".join(f"M{x} {y}h0" for x, y in dots[MOST_NAMED_DOTS:]))
+
+
+def _span(values: Floats, least_margin: float) -> Floats:
+    margin = max(0.04 * np.ptp(values), least_margin)
+    return ticks(values.min() - margin, values.max() + margin)
+
+
+def roc_axes() -> Axes:
+    levels = np.linspace(0, 1, 6).round(1)
+    return Axes("1 − specificity", "Sensitivity", levels, levels, TOP + RIGHT - LEFT)
+
+
+def path_through(axes: Axes, points: Floats | Sequence[Sequence[float]]) -> str:
+    xs, ys = np.transpose(points)
+    return "M" + "L".join(dict.fromkeys(f"{x} {y}" for x, y in zip(axes.x(xs), axes.y(ys), strict=True)))
