@@ -9,6 +9,7 @@ from chordae.core.version import __version__
 __all__ = [
     "Refusal",
     "Result",
+    "Summary",
     "__version__",
     "analyze",
     "build_templates",
@@ -16,12 +17,30 @@ __all__ = [
     "cohort",
     "ct",
     "demo",
+    "evaluate",
     "inspect",
+    "predict_classifier",
     "scar",
+    "simulate_features",
+    "train_classifier",
 ]
 
 if TYPE_CHECKING:
-    from chordae.api import Result, analyze, build_templates, cine, ct, demo, inspect, scar
+    from chordae.api import (
+        Result,
+        Summary,
+        analyze,
+        build_templates,
+        cine,
+        ct,
+        demo,
+        evaluate,
+        inspect,
+        predict_classifier,
+        scar,
+        simulate_features,
+        train_classifier,
+    )
     from chordae.cohorts import cohort
 else:
     # Loaded on first use, so that importing chordae or asking it for help does not wait for numpy.

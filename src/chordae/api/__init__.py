@@ -1,8 +1,27 @@
 """What `import chordae` offers. Each function mirrors the command of its name."""
 
+from chordae.api.classifiers import predict_classifier, simulate_features, train_classifier
 from chordae.api.commands import analyze, cine, ct, demo, inspect, run, scar
+from chordae.api.evaluation import evaluate
 from chordae.api.options import Options
 from chordae.api.result import Result
+from chordae.api.summary import Summary
 from chordae.api.templates import build_templates
 
-__all__ = ["Options", "Result", "analyze", "build_templates", "cine", "ct", "demo", "inspect", "run", "scar"]
+__all__ = [
+    "Options",
+    "Result",
+    "Summary",
+    "analyze",
+    "build_templates",
+    "cine",
+    "ct",
+    "demo",
+    "evaluate",
+    "inspect",
+    "predict_classifier",
+    "run",
+    "scar",
+    "simulate_features",
+    "train_classifier",
+]
