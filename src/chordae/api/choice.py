@@ -1,11 +1,13 @@
 """Picks the series that an analysis measures."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from chordae.analyses import Analysis
 from chordae.core.errors import Refusal
 from chordae.core.findings import Finding
 from chordae.core.study import MODALITY, Series, Study
+
+Wanted = str | int | Sequence[str | int] | None
 
 MAX_LISTED = 12
 MODALITY_NAMES = {"CT": "CT", "MR": "MRI", "US": "echo"}
@@ -27,38 +29,56 @@ def named(study: Study, wanted: str | int) -> list[Series]:
     return found
 
 
-def choose(study: Study, analysis: Analysis, wanted: str | int | None) -> tuple[Series, list[Finding]]:
-    candidates = fitting(study, analysis)
-    if wanted is not None:
-        asked = named(study, wanted)
+def ids_in(wanted: Wanted) -> list[str]:
+    """The IDs in a list, or in text with commas between them."""
+    parts = (
+        [] if wanted is None else [wanted] if isinstance(wanted, str) or not isinstance(wanted, Iterable) else wanted
+    )
+    return list(dict.fromkeys(name.strip() for part in parts for name in str(part).split(",")))
+
+
+def choose(study: Study, analysis: Analysis, wanted: Wanted) -> tuple[Series, list[Finding]]:
+    candidates, ids = fitting(study, analysis), ids_in(wanted)
+    if len(ids) > 1:
+        raise Refusal(f"--series names {len(ids)} series, and {analysis.name} measures one. Give only that one.")
+    if ids:
+        asked = named(study, ids[0])
         candidates = [series for series in asked if series in candidates] or asked
     elif not study.tagged:
         candidates = list(study.series)
-    needed, present = MODALITY[analysis.series_kind], {series.modality for series in study.series if series.shape[0]}
-    if not candidates and present and present <= MODALITY_NAMES.keys() - {needed}:
-        what = " and ".join(name for code, name in MODALITY_NAMES.items() if code in present)
-        raise Refusal(
-            f"{analysis.name} needs {MODALITY_NAMES[needed]}, but this study is {what}. "
-            "`chordae analyze` runs the analyses that fit it."
-        )
     if not candidates:
-        raise Refusal(
-            f"{analysis.name} needs {analysis.series_kind}, and the study has none. "
-            f"If a series was taken for the wrong thing, choose it with --series.{listing(study.series, reasons=True)}"
-        )
+        raise nothing_fits(study, analysis)
     merit = max(series.recognition.merit for series in candidates)
     best, *equals = [series for series in candidates if series.recognition.merit == merit]
     if equals:
         raise Refusal(
             f"Several series fit {analysis.name} equally. Choose one with --series:{listing([best, *equals])}"
         )
-    if best.modality not in (None, needed):
-        raise Refusal(
-            f"{analysis.name} needs {needed}, but {best} is {best.modality}. `chordae inspect` shows what fits."
-        )
+    check_modality(best, analysis)
     return best, _findings(
         best, [series for series in candidates if series is not best], analysis
     ) if study.tagged else []
+
+
+def nothing_fits(study: Study, analysis: Analysis) -> Refusal:
+    needed, present = MODALITY[analysis.series_kind], {series.modality for series in study.series if series.shape[0]}
+    if present and present <= MODALITY_NAMES.keys() - {needed}:
+        what = " and ".join(name for code, name in MODALITY_NAMES.items() if code in present)
+        return Refusal(
+            f"{analysis.name} needs {MODALITY_NAMES[needed]}, but this study is {what}. "
+            "`chordae analyze` runs the analyses that fit it."
+        )
+    return Refusal(
+        f"{analysis.name} needs {analysis.series_kind}, and the study has none. "
+        f"If a series was taken for the wrong thing, choose it with --series.{listing(study.series, reasons=True)}"
+    )
+
+
+def check_modality(series: Series, analysis: Analysis) -> None:
+    if series.modality not in (None, needed := MODALITY[analysis.series_kind]):
+        raise Refusal(
+            f"{analysis.name} needs {needed}, but {series} is {series.modality}. `chordae inspect` shows what fits."
+        )
 
 
 def _findings(chosen: Series, others: Sequence[Series], analysis: Analysis) -> list[Finding]:

@@ -6,6 +6,7 @@ from itertools import combinations, permutations
 import numpy as np
 
 from chordae.core.arrays import Floats, Vector
+from chordae.core.long_axis import VIEW_NAMES
 from chordae.core.study import Recognition
 from chordae.io.dicom.stacks import Stack
 
@@ -14,7 +15,6 @@ USUAL_AXIS = np.array([0.62, -0.64, -0.45]) / np.linalg.norm([0.62, -0.64, -0.45
 HEAD = np.array([0.0, 0.0, 1.0])
 USUAL_TURNS = {"3ch": 32.0, "2ch": 92.0, "4ch": 158.0}
 """Degrees from the head's direction to each view's normal, about the long axis."""
-VIEW_NAMES = {"2ch": "two-chamber", "3ch": "three-chamber", "4ch": "four-chamber"}
 MIN_STACK_SLICES = 3
 MIN_STAND_IN_SLICES = 6
 MAX_STACK_TILT = 72
@@ -66,7 +66,9 @@ def recognise_cines(cines: Sequence[Stack]) -> dict[Stack, Recognition]:
             planes.append(cine)
         else:
             reason = f"It is a cine neither across nor along the left ventricle: {90 - tilt:.0f}° off its long axis."
-            found[cine] = Recognition("other", reason)
+            # Without a stack the axis is a guess, and the mitral analysis can tell a view by its content.
+            unsure = not short and len(cine.slices) < MIN_STACK_SLICES
+            found[cine] = Recognition("other", reason, stands_in_for="long-axis cine" if unsure else None)
     return found | _long_axes(planes, axis, _centre(short) if short else None)
 
 

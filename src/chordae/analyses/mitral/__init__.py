@@ -1,0 +1,1 @@
+"""The mitral annulus from long-axis cine MRI."""

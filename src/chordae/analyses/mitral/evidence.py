@@ -1,0 +1,116 @@
+"""What the network sees in a view. It is kept with the scan, so that a corrected point needs only new tracking."""
+
+from dataclasses import dataclass, field
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from chordae.algorithms.following import steps_along
+from chordae.algorithms.viterbi import best_path
+from chordae.analyses.mitral.locate import Valve, find_valve, hinge_heat, peak_centre, probabilities
+from chordae.analyses.mitral.view import Patch, View, views_of
+from chordae.core.arrays import Floats, Vector
+from chordae.core.image import Image
+from chordae.core.long_axis import SHORT_AXIS
+from chordae.core.progress import track
+from chordae.models.network import Network
+
+REACH_MM = 28.0
+"""How far a hinge may travel from where it was found."""
+USUAL_STEP_MM = 75.0
+"""The step that costs a factor of √e in probability, times the frames in a beat."""
+FAINTEST = 0.01
+FRAMES_AT_ONCE = 16
+
+
+@dataclass(frozen=True, eq=False)
+class Detections:
+    """One hinge in each frame, in the patch's pixels."""
+
+    places: Floats
+    certainty: Floats
+    steps: Floats
+    """How the image there moves on to the next frame."""
+    step_trust: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    patch: Patch
+    pictures: Floats
+    hinges: tuple[Detections, Detections]
+
+
+@dataclass(eq=False)
+class Candidate:
+    """A slice that may be one of the three views."""
+
+    view: View
+    valve: Valve | None
+    network: Network
+    _evidence: dict[bytes, Evidence] = field(default_factory=dict)
+
+    def evidence(self, valve: Valve) -> Evidence:
+        key = valve.hinges.tobytes()
+        if key not in self._evidence:
+            self._evidence = {key: _gather(self.view, valve, self.network)}
+        return self._evidence[key]
+
+
+_seen: WeakKeyDictionary[Image, list[Candidate]] = WeakKeyDictionary()
+
+
+def candidates(images: dict[str, Image], network: Network) -> dict[str, list[Candidate]]:
+    """The slices of each long-axis image, searched for a mitral valve."""
+    long_axes = {name: image for name, image in images.items() if name != SHORT_AXIS}
+    known = {name: _seen[image] for name, image in long_axes.items() if image in _seen}
+    known = {name: found for name, found in known.items() if found[0].network is network}
+    views = {
+        name: [one.view for one in known[name]] if name in known else views_of(long_axes[name]) for name in long_axes
+    }
+    fresh = [name for name in long_axes if name not in known]
+    for name in track("Finding the mitral valve", fresh, len(fresh)):
+        others = [own[0] for other, own in views.items() if other != name]
+        _seen[long_axes[name]] = [
+            Candidate(view, find_valve(view, network, _likely(view, others, images.get(SHORT_AXIS))), network)
+            for view in views[name]
+        ]
+    return {name: _seen[image] for name, image in long_axes.items()}
+
+
+def _likely(view: View, others: list[View], stack: Image | None) -> list[Vector]:
+    """Planes meet along the ventricle's axis, and a short-axis stack has the valve near one of its ends."""
+    for along, middle in filter(None, map(view.line_with, others)):
+        if stack is None:
+            return [middle]
+        levels = stack.grid.to_index(np.array([middle, middle + along]))[:, 0]
+        per_mm = levels[1] - levels[0]
+        if abs(per_mm) * stack.grid.spacing[0] > 0.5:
+            ends = [middle + along * (end - levels[0]) / per_mm for end in (0, stack.grid.shape[0] - 1)]
+            return sorted(ends, key=lambda end: float(np.linalg.norm(end - middle)))
+    return []
+
+
+def _gather(view: View, valve: Valve, network: Network) -> Evidence:
+    patch = valve.patch(view, network)
+    pictures = view.cut(patch)
+    starts = range(0, len(pictures), FRAMES_AT_ONCE)
+    heat = np.concatenate([hinge_heat(probabilities(pictures[at : at + FRAMES_AT_ONCE], network)) for at in starts])
+    one, other = patch.from_world(valve.hinges)
+    first, second = (_detect(heat, pictures, *pair, view, patch) for pair in ((one, other), (other, one)))
+    return Evidence(patch, pictures, (first, second))
+
+
+def _detect(heat: Floats, pictures: Floats, own: Floats, other: Floats, view: View, patch: Patch) -> Detections:
+    """The most probable smooth path through the frames on this hinge's side of the valve."""
+    reach, count = round(REACH_MM / patch.pixel_mm), len(heat)
+    low, high = (np.clip(own.round().astype(int) + side, 0, patch.pixels) for side in (-reach, reach + 1))
+    across = np.arange(low[1], high[1]) - (own[1] + other[1]) / 2
+    near = heat[:, low[0] : high[0], low[1] : high[1]] * (across * (own[1] - other[1]) > 0)
+    # Run into the beat from the one before, and out into the next, so that the path closes.
+    extra = count // 3 if view.timing.coverage == "whole" else 0
+    stiffness = 0.5 * (patch.pixel_mm * count / USUAL_STEP_MM) ** 2
+    path = best_path(np.log(near + FAINTEST)[np.arange(-extra, count + extra) % count], np.full(2, stiffness))[0]
+    path = path[extra : extra + count]
+    places = low + np.array([peak_centre(frame, at) for frame, at in zip(near, path, strict=True)])
+    return Detections(places, near[np.arange(count), *path.T], *steps_along(pictures, places))

@@ -1,0 +1,152 @@
+"""Finds the mitral valve anywhere in a view, or that the view shows none."""
+
+from dataclasses import dataclass
+from itertools import combinations, product
+
+import numpy as np
+from scipy import ndimage
+
+from chordae.algorithms.alignment import unit
+from chordae.algorithms.parts import largest_part
+from chordae.analyses.mitral.view import Patch, View
+from chordae.core.arrays import Floats, Points, Vector
+from chordae.core.labels import Label
+from chordae.core.long_axis import HINGE_LABELS
+from chordae.models.network import Network
+
+TILE_STEP_MM = 65.0
+EDGE_MM = 45.0
+"""A valve nearer than this to the image's edge has no heart round it."""
+SPAN_MM = (16.0, 65.0)
+BELOW_VALVE_MM = 19.0
+"""Where the network is used to having the middle of its patch."""
+SAMPLED_PHASES = (0.0, 0.35, 0.18, 0.7)
+TRIED_TILES = 3
+CONVINCING, DOUBTFUL = 0.6, 0.3
+"""The weaker hinge's probability, as a mean over the sampled phases."""
+
+
+@dataclass(frozen=True, eq=False)
+class Valve:
+    hinges: Points
+    """(2, 3) at about end-diastole."""
+    to_apex: Vector
+    certainty: float
+    votes: Floats
+    """(2, 6): how likely each hinge is to be each of the named points."""
+
+    def patch(self, view: View, network: Network) -> Patch:
+        """With the apex at the bottom and the first hinge on the left."""
+        centre, across = self.hinges.mean(axis=0) + BELOW_VALVE_MM * self.to_apex, self.hinges[1] - self.hinges[0]
+        return view.patch(centre, self.to_apex, across, network.patch_pixels, network.pixel_mm)
+
+
+def probabilities(pictures: Floats, network: Network, mirrored_too: bool = True) -> Floats:
+    inputs = network.inputs(pictures, 1.0)
+    found = network.probabilities(inputs)
+    return (found + network.probabilities(inputs, view=4)) / 2 if mirrored_too else found
+
+
+def hinge_heat(found: Floats) -> Floats:
+    """(frames, rows, columns) probability of any hinge. Smoothed, so that the middle of a flat top is its peak."""
+    return ndimage.gaussian_filter(found[:, -len(HINGE_LABELS) :].sum(axis=1), (0, 0.8, 0.8))
+
+
+def find_valve(view: View, network: Network, likely: list[Vector]) -> Valve | None:
+    """The best valve in the view, however faint. The search begins at the `likely` places."""
+    sighted, best = [], None
+    for patch in _tiles(view, network, likely):
+        if valve := _read(probabilities(view.cut(patch, _sampled(view)[:2]), network, False), patch):
+            if valve.certainty < CONVINCING:
+                sighted.append(valve)
+            elif (best := _better(best, look_again(view, network, valve))) and best.certainty >= CONVINCING:
+                return best
+    for valve in sorted(sighted, key=lambda valve: -valve.certainty)[:TRIED_TILES]:
+        best = _better(best, look_again(view, network, valve))
+    return best
+
+
+def look_again(view: View, network: Network, valve: Valve) -> Valve | None:
+    """The valve as it shows upright and centred, which is how the network sees best."""
+    found: Valve | None = valve
+    for frames in (_sampled(view)[:2], _sampled(view)):
+        if found:
+            patch = found.patch(view, network)
+            found = _read(probabilities(view.cut(patch, frames), network), patch)
+    return found
+
+
+def valve_between(hinges: Points, view: View, network: Network) -> Valve:
+    """The valve at given hinges, facing the way that looks more like ventricle."""
+    square = unit(np.cross(view.normal, hinges[1] - hinges[0]))
+    valves = [Valve(hinges, way * square, 0.0, np.zeros((2, len(HINGE_LABELS)))) for way in (1, -1)]
+
+    def ventricle_below(valve: Valve) -> float:
+        found = probabilities(view.cut(valve.patch(view, network), _sampled(view)[:2]), network)
+        return float(found[:, Label.LV : Label.MYOCARDIUM + 1, network.patch_pixels // 2 :].sum())
+
+    return max(valves, key=ventricle_below)
+
+
+def _better(one: Valve | None, other: Valve | None) -> Valve | None:
+    return max(filter(None, (one, other)), key=lambda valve: valve.certainty, default=None)
+
+
+def _sampled(view: View) -> list[int]:
+    apart = np.abs((view.phases - np.array(SAMPLED_PHASES)[:, None] + 0.5) % 1 - 0.5)
+    return list(dict.fromkeys(apart.argmin(axis=1).tolist()))
+
+
+def _tiles(view: View, network: Network, likely: list[Vector]) -> list[Patch]:
+    """Laid out by the image's own brightness, so neither its storage nor the patient's pose changes them."""
+    pixels = np.indices(view.grid.shape).reshape(3, -1).T
+    offsets, weights = view.grid.to_world(pixels) - view.centre, view.frames[0].ravel() + 1e-9
+    down = unit(weights @ offsets + 1e-6 * offsets[0])
+    across = np.cross(view.normal, down)
+    across *= np.copysign(1, weights @ ((offsets @ down) * (offsets @ across)))
+    reach = np.ceil(np.linalg.norm(offsets[0]) / TILE_STEP_MM)
+    lattice = sorted(product(np.arange(-reach, reach + 1), repeat=2), key=lambda steps: np.hypot(*steps))
+    centres = view.centre + TILE_STEP_MM * np.array(lattice) @ np.array([down, across])
+    from_centre = np.abs(view.grid.to_index(centres) - (np.array(view.grid.shape) - 1) / 2) * view.grid.spacing
+    inside = (from_centre <= np.maximum(np.array(view.grid.shape) * view.grid.spacing / 2 - EDGE_MM, 1))[:, 1:].all(
+        axis=1
+    )
+    return [view.patch(at, down, across, network.patch_pixels, network.pixel_mm) for at in (*likely, *centres[inside])]
+
+
+def _read(found: Floats, patch: Patch) -> Valve | None:
+    """The valve in (frames, classes, rows, columns) probabilities, from the first frame that shows two hinges."""
+    pairs = [_best_pair(heat, patch.pixel_mm) for heat in hinge_heat(found)]
+    certainties = np.array([certainty for _, certainty in pairs])
+    if not certainties.any():
+        return None
+    first = int(np.argmax(certainties >= certainties.max() / 2))
+    hinges, votes = pairs[first][0], np.zeros((2, len(HINGE_LABELS)))
+    cavity = np.argwhere(largest_part(found[first, Label.LV] > 0.4)) - hinges.mean(axis=0)
+    if not len(cavity):
+        return None
+    for frame, (pair, certainty) in zip(found, pairs, strict=True):
+        pair = pair if (pair[1] - pair[0]) @ (hinges[1] - hinges[0]) > 0 else pair[::-1]
+        votes += certainty * frame[-len(HINGE_LABELS) :, *pair.round().astype(int).T].T
+    reach = np.linalg.norm(cavity, axis=1)
+    to_apex = unit(cavity[reach >= np.quantile(reach, 0.9)].mean(axis=0) @ patch.axes)
+    return Valve(patch.to_world(hinges), to_apex, float(certainties.mean()), votes / votes.sum(axis=1, keepdims=True))
+
+
+def _best_pair(heat: Floats, pixel_mm: float) -> tuple[Floats, float]:
+    """Two peaks as far apart as hinges can be, and the height of the lower."""
+    peaks = np.argwhere((heat == ndimage.maximum_filter(heat, 7)) & (heat > 0.02))
+    peaks = peaks[np.argsort(-heat[*peaks.T])[:6]]
+    pairs = [np.array(two) for two in combinations(peaks, 2)]
+    pairs = [two for two in pairs if SPAN_MM[0] <= np.linalg.norm(two[1] - two[0]) * pixel_mm <= SPAN_MM[1]]
+    if not pairs:
+        return np.zeros((2, 2)), 0.0
+    best = max(pairs, key=lambda two: heat[*two.T].prod())
+    return np.array([peak_centre(heat, peak) for peak in best]), float(heat[*best.T].min())
+
+
+def peak_centre(heat: Floats, near: Floats) -> Floats:
+    """The middle of the blob at a pixel, to a fraction of one."""
+    low = np.maximum(near - 4, 0)
+    blob = np.square(heat[low[0] : near[0] + 5, low[1] : near[1] + 5]) + 1e-12
+    return low + np.array(ndimage.center_of_mass(blob))

@@ -1,0 +1,129 @@
+"""Excursion, velocities, diameters and the ellipse, from the tracked points."""
+
+import numpy as np
+
+from chordae.analyses.mitral.annulus import Tracked
+from chordae.core.anatomy import Mesh
+from chordae.core.arrays import Floats, Points
+from chordae.core.findings import Finding
+from chordae.core.long_axis import AROUND_THE_RING, VIEW_NAMES, VIEW_POINTS
+from chordae.core.result import AnalysisResult, Curve, Measurement
+from chordae.measure.function import why_no_function
+from chordae.measure.mitral_features import FRACTIONS, annulus_ellipse, annulus_features, at_phases
+
+FEWEST_FRAMES_FOR_RATES = 15
+FEWEST_FRAMES_FOR_FEATURES = 6
+EARLY_DIASTOLE = 0.62
+"""The share of diastole before the atrium contracts."""
+
+
+def walls(view: str) -> list[str]:
+    return [name.removeprefix(f"{view}_") for name in VIEW_POINTS[view]]
+
+
+def add_diameters(result: AnalysisResult, tracked: dict[str, Tracked], phases: Floats) -> None:
+    for name, own in tracked.items():
+        result.measurements[f"mitral_diameter_{name}"] = Measurement(float(own.diameters[0]), "mm", 0)
+        result.curves[f"mitral_diameter_{name}"] = Curve("mm", own.at(own.diameters, phases))
+        if own.view.timing.shows_function:
+            systole = own.descent.mean(axis=1).argmax()
+            frame = int(own.phases_apart(phases)[:, systole].argmin())
+            result.measurements[f"mitral_diameter_{name}_es"] = Measurement(float(own.diameters[systole]), "mm", frame)
+
+
+def add_excursion(result: AnalysisResult, tracked: dict[str, Tracked], phases: Floats) -> None:
+    """Each view's walls are read between its own highest and lowest frame."""
+    excursions, curves = {}, []
+    for name, own in tracked.items():
+        if not own.view.timing.shows_function:
+            why = why_no_function(own.view.timing)
+            result.findings.append(Finding(why.level, why.code, f"The {VIEW_NAMES[name]} view: {why.message}"))
+            continue
+        excursions |= dict(zip(walls(name), own.descent[own.descent.mean(axis=1).argmax()], strict=True))
+        curves.append(own.at(own.descent, phases))
+        for wall, values in zip(walls(name), curves[-1].T, strict=True):
+            result.curves[f"excursion_{wall}"] = Curve("mm", values)
+    if excursions:
+        _add_with_mean(result, "mapse", excursions, "mm")
+        result.curves["excursion"] = Curve("mm", np.hstack(curves).mean(axis=1))
+
+
+def add_velocities(result: AnalysisResult, tracked: dict[str, Tracked], phases: Floats) -> None:
+    """Along the long axis, between neighbouring frames and by each view's own clock. All peaks are positive."""
+    peaks: dict[str, dict[str, float]] = {}
+    curves = []
+    for name, own in tracked.items():
+        timing, count = own.view.timing, len(own.points)
+        if timing.coverage != "whole" or not timing.beat_ms or count < FEWEST_FRAMES_FOR_RATES:
+            message = (
+                f"The {VIEW_NAMES[name]} view gives no velocities, which need real times and at least "
+                f"{FEWEST_FRAMES_FOR_RATES} frames over the whole beat."
+            )
+            result.findings.append(Finding("info", "no-velocities", message))
+            continue
+        gaps = (np.roll(own.view.phases, -1) - own.view.phases) % 1
+        real = gaps > 1e-6
+        speeds = (np.roll(own.descent, -1, axis=0) - own.descent)[real] / (gaps[real, None] * timing.beat_ms / 1000)
+        middles, level = (own.view.phases + gaps / 2)[real], own.descent.mean(axis=1)
+        top, bottom = own.view.phases[[level.argmin(), level.argmax()]]
+        since_top, systole = (middles - top) % 1, (bottom - top) % 1
+        early = since_top < systole + EARLY_DIASTOLE * (1 - systole)
+        for kind, during, way in (
+            ("systolic", since_top < systole, 1),
+            ("diastolic", since_top > systole, -1),
+            ("early_diastolic", (since_top > systole) & early, -1),
+            ("late_diastolic", ~early, -1),
+        ):
+            fastest = np.max(way * speeds[during], axis=0, initial=0)
+            peaks.setdefault(kind, {}).update(zip(walls(name), fastest, strict=True))
+        curves.append(at_phases(speeds, middles, phases))
+    for kind, by_wall in peaks.items():
+        _add_with_mean(result, f"peak_{kind}_velocity", by_wall, "mm/s")
+    if curves:
+        result.curves["velocity"] = Curve("mm/s", np.hstack(curves).mean(axis=1))
+
+
+def _add_with_mean(result: AnalysisResult, name: str, by_wall: dict[str, float], unit: str) -> None:
+    result.measurements[name] = Measurement(float(np.mean(list(by_wall.values()))), unit)
+    result.measurements |= {f"{name}_{wall}": Measurement(float(value), unit) for wall, value in by_wall.items()}
+
+
+def six_points(tracked: dict[str, Tracked], phases: Floats) -> Points:
+    """(phases, 6, 3), from all three views."""
+    return np.concatenate([own.at(own.points, phases) for own in tracked.values()], axis=1)
+
+
+def add_ellipse(result: AnalysisResult, rings: Points) -> None:
+    """From (frames, 6, 3) points. The sizes are those of the first frame."""
+    ellipses = [annulus_ellipse(six) for six in rings]
+    heights = np.array([np.ptp(six @ one.axes[2]) for six, one in zip(rings, ellipses, strict=True)])
+    areas = np.array([one.area for one in ellipses])
+    curves = {
+        "mitral_ellipse_area": Curve("mm²", areas),
+        "mitral_ellipse_perimeter": Curve("mm", np.array([one.perimeter for one in ellipses])),
+        "mitral_ellipse_major_diameter": Curve("mm", np.array([2 * one.a for one in ellipses])),
+        "mitral_ellipse_minor_diameter": Curve("mm", np.array([2 * one.b for one in ellipses])),
+        "mitral_height": Curve("mm", heights),
+    }
+    result.curves |= curves
+    result.measurements |= {name: Measurement(float(curve.values[0]), curve.unit, 0) for name, curve in curves.items()}
+    if len(rings) > 1:
+        for name, frame in (("max", int(areas.argmax())), ("min", int(areas.argmin()))):
+            result.measurements[f"mitral_ellipse_{name}_area"] = Measurement(float(areas[frame]), "mm²", frame)
+    result.points["mitral_annulus"] = np.array([one.outline() for one in ellipses])
+
+
+def add_features(result: AnalysisResult, tracked: dict[str, Tracked]) -> None:
+    views = [own.view for own in tracked.values()]
+    if all(view.timing.coverage == "whole" and len(view.frames) >= FEWEST_FRAMES_FOR_FEATURES for view in views):
+        to_apex = np.mean([own.to_apex for own in tracked.values()], axis=0)
+        result.features = annulus_features(six_points(tracked, FRACTIONS), to_apex)
+    else:
+        message = f"The features need at least {FEWEST_FRAMES_FOR_FEATURES} frames over the whole beat in every view."
+        result.findings.append(Finding("info", "no-features", message))
+
+
+def orifice(six: Points) -> Mesh:
+    """A fan of triangles between the points, which shows the saddle that the flat ellipse leaves out."""
+    ring = np.array(AROUND_THE_RING)
+    return Mesh(np.vstack([six, six.mean(axis=0)]), np.c_[ring, np.full(len(ring), len(ring)), np.roll(ring, -1)])

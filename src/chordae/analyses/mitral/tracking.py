@@ -1,0 +1,87 @@
+"""A hinge's path through the beat, from its detections, the image's motion and the points that a user gave."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from chordae.algorithms.following import CERTAIN, follow, reconcile
+from chordae.analyses.mitral.evidence import Detections, Evidence
+from chordae.analyses.mitral.settings import Settings
+from chordae.analyses.mitral.view import View
+from chordae.core.arrays import Floats, Points, Vector
+
+STRAY_MM = 2.5
+"""A detection this far from the path counts half."""
+SAME_STRUCTURE_MM = 8.0
+"""A given point that is farther from the detected hinge is on something else."""
+CARRY_PHASE = 0.15
+"""Over this share of the beat, the part of a given point's offset that is not carried fades to a third."""
+SEEN = 0.25
+FEWEST_FRAMES_TO_MATCH = 8
+USUAL_FRAMES = 25
+
+
+@dataclass(frozen=True, eq=False)
+class Track:
+    points: Points
+    """(frames, 3)."""
+    seen: Floats
+    """Whether the network saw the hinge there, or a user placed it, in each frame."""
+    followed: bool
+    """Whether it was followed from given points, because the network saw no hinge near them."""
+
+
+def track_hinge(view: View, evidence: Evidence, side: int, given: dict[int, Vector], settings: Settings) -> Track:
+    patch, found = evidence.patch, evidence.hinges[side]
+    cyclic, count = view.timing.coverage == "whole", len(found.places)
+    step_weights = settings.steadiness * (count / USUAL_FRAMES) ** 2 * (found.step_trust + 0.05)
+    step_weights *= count >= FEWEST_FRAMES_TO_MATCH
+    step_weights[-1] *= cyclic
+    path = _steadied(found, step_weights, patch.pixel_mm)
+    seen = (found.certainty > SEEN) & (_apart(path, found.places) * patch.pixel_mm < 2 * STRAY_MM)
+    frames, followed = list(given), False
+    if given:
+        anchors = patch.from_world(np.array(list(given.values())))
+        offsets = anchors - path[frames]
+        followed = seen.mean() < 0.5 or np.linalg.norm(offsets, axis=1).min() * patch.pixel_mm > SAME_STRUCTURE_MM
+        if followed:
+            path, seen = _from_anchors(evidence, dict(zip(frames, anchors, strict=True)), path, seen, cyclic)
+        else:
+            path = path + _spread(offsets, frames, view.phases, settings.carry)
+    points = patch.to_world(path)
+    # Exactly, and not as projected: a point placed in another program may lie a little off the plane.
+    if given:
+        points += _spread(np.array(list(given.values())) - points[frames], frames, view.phases, 0.99)
+        points[frames], seen[frames] = list(given.values()), True
+    return Track(points, seen, bool(followed))
+
+
+def _apart(one: Floats, other: Floats) -> Floats:
+    return np.linalg.norm(one - other, axis=1)
+
+
+def _steadied(found: Detections, step_weights: Floats, pixel_mm: float) -> Floats:
+    path = found.places
+    for _ in range(4):
+        weights = (found.certainty**2 + 1e-4) / (1 + (_apart(path, found.places) * pixel_mm / STRAY_MM) ** 2)
+        path = reconcile(found.places, weights, found.steps, step_weights)
+    return path
+
+
+def _spread(offsets: Floats, frames: list[int], phases: Floats, carry: float) -> Floats:
+    """Offsets in every frame that equal the given ones in theirs: a lasting part, and one that fades (kriging)."""
+    apart = np.sqrt(3) * np.abs(np.sin(np.pi * (phases[:, None] - phases[frames]))) / (np.pi * CARRY_PHASE) * 1.3
+    alike = carry + (1 - carry) * (1 + apart) * np.exp(-apart)
+    return alike @ np.linalg.solve(alike[frames] + 1e-7 * np.eye(len(frames)), offsets)
+
+
+def _from_anchors(
+    evidence: Evidence, anchors: dict[int, Floats], detected: Floats, seen: Floats, cyclic: bool
+) -> tuple[Floats, Floats]:
+    """Follow the image from the given points, and lean on the detections only where that leads to them."""
+    path = follow(evidence.pictures, anchors, cyclic)
+    agree = seen & (_apart(path, detected) * evidence.patch.pixel_mm < SAME_STRUCTURE_MM / 2)
+    places, weights = detected.copy(), agree.astype(float)
+    places[list(anchors)], weights[list(anchors)] = list(anchors.values()), CERTAIN
+    step_weights = np.r_[np.ones(len(path) - 1), cyclic]
+    return reconcile(places, weights, np.roll(path, -1, axis=0) - path, step_weights), agree

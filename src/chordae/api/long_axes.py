@@ -1,0 +1,117 @@
+"""Picks the long-axis series that an analysis of several views looks at, and says what became of each."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from chordae.analyses import Analysis
+from chordae.api.choice import Wanted, check_modality, fitting, ids_in, named, nothing_fits
+from chordae.core.errors import Refusal
+from chordae.core.findings import Finding
+from chordae.core.image import Image
+from chordae.core.long_axis import SHORT_AXIS, VIEW_NAMES
+from chordae.core.study import Series, Study
+
+MOST_CANDIDATES = 12
+MOST_UNRECOGNISED_SLICES = 5
+
+
+@dataclass(frozen=True, eq=False)
+class LongAxes:
+    series: dict[str, Series]
+    """By what each was taken for, as `4ch`, `4ch-2` or `view`."""
+    images: dict[str, Image]
+    """The same names, and the short-axis stack if there is one."""
+    unread: list[Finding]
+    tagged: bool
+
+    @property
+    def longest(self) -> str:
+        """The first of those with most frames."""
+        return max(self.series, key=lambda name: self.series[name].shape[0])
+
+    def findings(self, used: Mapping[str, Image]) -> list[Finding]:
+        """`used` are the images that were measured, by what their content showed them to be."""
+        keys = {view: next(key for key in self.series if self.images[key] is image) for view, image in used.items()}
+        findings = list(dict.fromkeys(finding for image in used.values() for finding in image.findings)) + self.unread
+        if not self.tagged:
+            message = f"The file was taken for a {VIEW_NAMES[next(iter(keys))]} view, by its content."
+            return [*findings, Finding("info", "series-used", message)]
+        listed = "; ".join(f"{VIEW_NAMES[view]}, {self.series[key]}" for view, key in keys.items())
+        findings.append(Finding("info", "series-used", f"Measured from: {listed}."))
+        for view, key in keys.items():
+            if not key.startswith(view):
+                one = self.series[key]
+                message = f"By its content, {one} is a {VIEW_NAMES[view]} view. By its place: {one.recognition.reason}"
+                findings.append(Finding("warning", "view-renamed", message))
+        for key, one in self.series.items():
+            if key not in keys.values():
+                view = one.recognition.view
+                if view and view not in used and one.kind == "long-axis cine":
+                    message = f"No {VIEW_NAMES[view]} view of the mitral valve was found in {one}, so it is left out."
+                    findings.append(Finding("warning", "view-left-out", f"{message} It may show the right heart."))
+                else:
+                    message = f"Not measured, as it shows the valve less clearly or not at all: {one}."
+                    findings.append(Finding("info", "other-series", f"{message} --series can choose it."))
+        return findings
+
+
+def choose_long_axes(study: Study, analysis: Analysis, wanted: Wanted) -> LongAxes:
+    """The series that were asked for, or else all that may be a view. Their content decides among them later."""
+    asked = [one for name in ids_in(wanted) for one in _asked_for(study, analysis, name)]
+    stacks = [one for one in asked or study.series if one.kind == "short-axis cine" and study.tagged]
+    asked = [one for one in dict.fromkeys(asked) if one not in stacks]
+    chosen = asked or (_candidates(study, analysis) if study.tagged else list(study.series))
+    if not chosen or (ids_in(wanted) and not asked):
+        raise nothing_fits(study, analysis) if not chosen else Refusal(_only_a_stack(stacks[0]))
+    if len(chosen) > MOST_CANDIDATES:
+        raise Refusal(f"{len(chosen)} series may be long-axis views. Choose up to {MOST_CANDIDATES} with --series.")
+    series, images, refusals = {}, {}, []
+    for one in chosen:
+        check_modality(one, analysis)
+        if one.kind != analysis.series_kind and min(one.shape[1:]) > MOST_UNRECOGNISED_SLICES:
+            raise Refusal(_only_a_stack(one))
+        view = one.recognition.view if one.recognition.view in VIEW_NAMES else "view"
+        key = str(view) if view not in series else f"{view}-{len(series) + 1}"
+        try:
+            images[key], series[key] = one.image, one
+        except Refusal as refusal:
+            if asked:
+                raise
+            refusals.append((one, refusal))
+    if not series:
+        raise refusals[0][1]
+    if stacks and (stack := _readable(max(stacks, key=lambda one: one.recognition.merit))):
+        images[SHORT_AXIS] = stack
+    unread = [Finding("warning", "view-left-out", f"Left out: {one}. {refusal}") for one, refusal in refusals]
+    return LongAxes(series, images, unread, study.tagged)
+
+
+def _asked_for(study: Study, analysis: Analysis, name: str) -> list[Series]:
+    """A scanner's series may hold several views, and other things beside them."""
+    found = named(study, name)
+    return [one for one in found if one in fitting(study, analysis)] or found
+
+
+def _candidates(study: Study, analysis: Analysis) -> list[Series]:
+    proper = [one for one in study.series if one.kind == analysis.series_kind]
+    # Views at rest must not be mixed with views under stress.
+    best = max((one.recognition.merit for one in proper), default=())
+    proper = [one for one in proper if one.recognition.merit == best]
+    if len({one.recognition.view for one in proper}) == len(VIEW_NAMES):
+        return proper
+    return proper + [one for one in study.series if one.recognition.stands_in_for == analysis.series_kind]
+
+
+def _only_a_stack(series: Series) -> str:
+    return (
+        f"A long-axis cine is one plane through the beat, but {series} is a stack of slices. Give long-axis views: "
+        "as DICOM, or one as a 4D file with a single slice and time last."
+    )
+
+
+def _readable(stack: Series) -> Image | None:
+    """The stack only guides the search, so a fault in it must not stop that."""
+    try:
+        return stack.image
+    except Refusal:
+        return None

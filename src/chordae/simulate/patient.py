@@ -1,0 +1,117 @@
+"""A beating chest of named tissues, and the planes that a radiographer would lay through it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from chordae.core.arrays import Floats, Points, Vector
+from chordae.core.grid import Grid
+from chordae.core.labels import Label
+from chordae.simulate.canvas import Canvas
+from chordae.simulate.motion import LATTICE, Beat
+from chordae.simulate.painting import paint_patient
+from chordae.simulate.shapes import Pose, unit
+from chordae.simulate.slabs import Slab, cut, thin_share
+from chordae.simulate.thin import Cloud
+from chordae.simulate.tissues import name_tissues
+from chordae.simulate.varied_heart import BLOOD_HU, VariedHeart, VariedVessels, draw_patient
+
+AZIMUTHS_DEG = {"2ch": -61.0, "3ch": 0.0, "4ch": 66.0}
+"""Where each view's first point lies on the ring, from the aorta toward the septum."""
+MARGIN_MM = 44.0
+
+
+@dataclass(frozen=True, eq=False)
+class Moment:
+    """The heart at one phase."""
+
+    origins: Floats
+    leaflets: Cloud
+    ring: Points
+    apex: Vector
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """A slice's place. `first` points from its centre toward the side of the view's first point."""
+
+    centre: Vector
+    to_apex: Vector
+    normal: Vector
+    first: Vector
+
+
+def plan_view(azimuth: float, own: Pose, apex: Vector, error_mm: float, random: np.random.Generator) -> Plan:
+    """A plane through the mitral centre and the apex, each missed by about `error_mm`. `own` is the heart's frame."""
+    base, tip = own.outer(np.array([np.zeros(3), apex]) + random.normal(0, error_mm, (2, 3)).clip(-7, 7) * [1, 1, 0])
+    first = np.array([np.sin(azimuth), np.cos(azimuth), 0]) @ own.axes
+    return Plan(0.85 * base + 0.15 * tip, unit(tip - base), unit(np.cross(tip - base, first)), first)
+
+
+class Patient:
+    """`overrides` fix single fields of `Variation`."""
+
+    def __init__(self, seed: int, **overrides: Any) -> None:
+        self.variation = variation = draw_patient(seed, **overrides)
+        streams = iter(np.random.default_rng(seed).spawn(6))
+        self._heart = heart = VariedHeart(variation, next(streams))
+        vessels = VariedVessels(heart, next(streams))
+        turn = Rotation.from_rotvec(variation.rotation_deg, degrees=True).as_matrix()
+        chest = Pose(turn.T, next(streams).uniform([0, -30, -30], [40, 30, 30]), variation.scale)
+        self._own = own = heart.in_chest.within(chest)
+        organ = own.outer(heart.interior)
+        canvas = Canvas(organ.min(axis=0) - MARGIN_MM, organ.max(axis=0) + MARGIN_MM)
+        paint_patient(canvas, chest, heart, vessels, next(streams))
+        canvas.paint(chest, vessels.venae_cavae[1], BLOOD_HU)
+        self._beat = Beat(canvas, chest, heart, vessels, next(streams))
+        self._tissues, self._grid = name_tissues(canvas, own, heart, next(streams)), canvas.grid
+        self._tips = np.array([muscle.knots[-1, :3] for muscle in vessels.papillary_muscles])
+        self._tricuspid = _tricuspid_orifice(canvas)
+
+    def plan(self, view: str, random: np.random.Generator, error: float = 1.0) -> Plan:
+        """A long-axis view, `right-heart` or `short-axis`. An `error` of 1 is careful planning."""
+        own, apex = self._own, self._heart.apex
+        if view in AZIMUTHS_DEG:
+            azimuth = np.radians(AZIMUTHS_DEG[view] + np.clip(random.normal(0, 6 * error), -24, 24))
+            return plan_view(azimuth, own, apex, 1.5 * error, random)
+        if view == "short-axis":
+            axis = unit(apex) @ own.axes
+            return Plan(own.outer(apex * random.uniform(0.25, 0.7)), own.axes[0], axis, own.axes[1])
+        inlet, ventricle = self._tricuspid.mean(axis=0), own.outer(self._heart.centres["rv_centre"])
+        to_apex = unit(unit(ventricle - inlet) + unit(apex) @ own.axes + random.normal(0, 0.08 * error, 3))
+        away = unit(inlet - own.origin) + random.normal(0, 0.12 * error, 3)
+        normal = unit(away - (away @ to_apex) * to_apex)
+        return Plan(inlet + 12 * to_apex + random.normal(0, 2 * error) * normal, to_apex, normal, own.axes[1])
+
+    def at(self, phase: float) -> Moment:
+        heart, own = self._heart, self._own
+        mitral, aortic = self._beat.openings(phase)
+        left = Cloud.joined([heart.mitral.leaflets(mitral, self._tips), heart.root.cusps(aortic)])
+        left = Cloud(own.outer(left.points), left.volumes * own.scale**3)
+        valves = Cloud.joined([left, self._tricuspid_leaflets(mitral)])
+        marks = own.outer(np.vstack([heart.mitral.landmarks()["mitral_annulus"], heart.apex]))
+        marks, points = np.split(self._beat.move(np.vstack([marks, valves.points]), phase), [len(marks)])
+        return Moment(self._beat.origins(phase), Cloud(points, valves.volumes), marks[:-1], marks[-1])
+
+    def slab(self, moment: Moment, grid: Grid) -> Slab:
+        return Slab(cut(self._tissues, self._grid, grid, moment.origins, LATTICE), thin_share(moment.leaflets, grid))
+
+    def _tricuspid_leaflets(self, opening: float) -> Cloud:
+        """The orifice as a cone, whose tip parts as the valve opens."""
+        centre = self._tricuspid.mean(axis=0)
+        outward = self._tricuspid - centre
+        radii = np.linalg.norm(outward, axis=1, keepdims=True) + 1e-6
+        from_rim = np.maximum(np.quantile(radii, 0.85) - radii, 0)
+        moved = outward / radii * 0.7 * opening - self._own.axes[2] * (0.3 + 0.6 * opening)
+        return Cloud(self._tricuspid + from_rim * moved, np.full(len(radii), 0.45 * self.variation.leaflet_mm))
+
+
+def _tricuspid_orifice(canvas: Canvas) -> Points:
+    """The right atrium's voxels that touch the right ventricle."""
+    atrium = np.argwhere(canvas.labels[1:-1, 1:-1, 1:-1] == Label.RA) + 1
+    steps = np.vstack([np.eye(3, dtype=int), -np.eye(3, dtype=int)])
+    return canvas.grid.to_world(
+        np.vstack([(atrium + step / 2)[canvas.labels[*(atrium + step).T] == Label.RV] for step in steps])
+    )

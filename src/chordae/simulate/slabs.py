@@ -1,0 +1,100 @@
+"""Thick slices through a volume of tissues, and how much of each tissue their pixels hold."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numba import njit
+
+from chordae.core.arrays import Floats, Integers, Points
+from chordae.core.grid import Grid
+from chordae.simulate.shapes import trilinear, unit
+from chordae.simulate.thin import Cloud
+from chordae.simulate.tissues import Tissue
+
+LAYERS = 6
+WITHIN_PIXEL = np.array([[-5, -1], [3, 3], [-1, -5], [1, 5], [-3, 1], [5, -3]]) / 12
+"""Where each layer is sampled, so that together they cover the pixel's area as well as its depth."""
+TISSUE_COUNT = len(Tissue)
+
+
+@dataclass(frozen=True, eq=False)
+class Slab:
+    layers: Integers
+    """(`LAYERS`, rows, columns) tissues, through the slice's thickness."""
+    leaflets: Floats
+    """(rows, columns) share of each pixel that valves fill."""
+
+    def shares(self, pixels: Floats | None = None) -> tuple[Floats, Floats]:
+        """(tissues, rows, columns) shares, and the leaflets', in its own pixels or at (rows, columns, 2) others."""
+        if pixels is None:
+            pixels = np.moveaxis(np.indices(self.leaflets.shape), 0, -1)
+        return _shares(self.layers, self.leaflets.astype(np.float32), pixels.astype(np.float32), WITHIN_PIXEL)
+
+
+def plane(centre: Points, down: Points, normal: Points, pixels: int, pixel_mm: float, thickness_mm: float) -> Grid:
+    """A square slice whose rows follow one another along `down`, as nearly as `normal` allows."""
+    across = unit(np.cross(normal, down))
+    steps = np.array([unit(normal) * thickness_mm, np.cross(across, unit(normal)) * pixel_mm, across * pixel_mm])
+    return Grid.from_axes((1, pixels, pixels), centre - (pixels - 1) / 2 * (steps[1] + steps[2]), steps)
+
+
+def cut(tissues: Integers, volume: Grid, grid: Grid, origins: Floats | None = None, lattice: int = 1) -> Integers:
+    """The layers of the slice `grid`. `origins` says where tissue has come from, as `Beat.origins` does."""
+    steps = np.zeros((3, 2, 2, 2), np.float32) if origins is None else origins
+    return _cut(tissues, np.linalg.inv(volume.affine) @ grid.affine, steps, lattice, *grid.shape[1:])
+
+
+def thin_share(cloud: Cloud, grid: Grid) -> Floats:
+    """How much of each pixel a cloud fills."""
+    indices = grid.to_index(cloud.points)
+    within = np.abs(indices[:, 0]) < 0.5
+    edges = [np.arange(size + 1) - 0.5 for size in grid.shape[1:]]
+    filled = np.histogram2d(*indices[within, 1:].T, bins=edges, weights=cloud.volumes[within])[0]
+    return (filled / grid.voxel_volume).astype(np.float16)
+
+
+def crossings(ring: Points, grid: Grid) -> Points:
+    """The (n, 3) places where a closed ring passes through a slice's middle."""
+    height = grid.to_index(ring)[:, 0]
+    following, next_height = np.roll(ring, -1, axis=0), np.roll(height, -1)
+    through = (height > 0) != (next_height > 0)
+    share = height[through] / (height - next_height)[through]
+    return ring[through] + share[:, None] * (following - ring)[through]
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _cut(tissues: Integers, to_volume: Floats, origins: Floats, lattice: int, rows: int, columns: int) -> Integers:
+    layers = np.zeros((LAYERS, rows, columns), np.uint8)
+    at, source = np.empty(3), np.empty(3, np.int64)
+    for layer in range(LAYERS):
+        depth = (layer + 0.5) / LAYERS - 0.5
+        for row in range(rows):
+            for column in range(columns):
+                for axis in range(3):
+                    step = to_volume[axis]
+                    at[axis] = step[0] * depth + step[1] * row + step[2] * column + step[3]
+                inside = True
+                for axis in range(3):
+                    moved = trilinear(origins[axis], at[0] / lattice, at[1] / lattice, at[2] / lattice)
+                    source[axis] = np.floor(at[axis] + moved + 0.5)
+                    inside &= 0 <= source[axis] < tissues.shape[axis]
+                if inside:
+                    layers[layer, row, column] = tissues[source[0], source[1], source[2]]
+    return layers
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _shares(layers: Integers, leaflets: Floats, pixels: Floats, within: Floats) -> tuple[Floats, Floats]:
+    shares = np.zeros((TISSUE_COUNT, pixels.shape[0], pixels.shape[1]), np.float32)
+    thin = np.zeros(pixels.shape[:2], np.float32)
+    for row in range(pixels.shape[0]):
+        for column in range(pixels.shape[1]):
+            for layer in range(LAYERS):
+                j = int(np.floor(pixels[row, column, 0] + within[layer, 0] + 0.5))
+                i = int(np.floor(pixels[row, column, 1] + within[layer, 1] + 0.5))
+                if 0 <= j < layers.shape[1] and 0 <= i < layers.shape[2]:
+                    shares[layers[layer, j, i], row, column] += 1 / LAYERS
+                    thin[row, column] += leaflets[j, i] / LAYERS
+                else:
+                    shares[0, row, column] += 1 / LAYERS
+    return shares, thin
