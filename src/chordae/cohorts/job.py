@@ -46,7 +46,6 @@ class Numbers:
 
     document: dict[str, Any]
     """results.json without the points."""
-    features: dict[str, float | None]
     names: dict[str, str]
     headline: list[str]
 

@@ -4,7 +4,6 @@ A record is removed before its result is touched and written after it, so a stud
 only a cache: one that cannot be read means that the study is analysed again.
 """
 
-import csv
 import hashlib
 import json
 import os
@@ -32,7 +31,7 @@ class Record:
     digest: str
     """Of the request and the files' content."""
     result: str
-    """Of the result's numbers and the saved corrections, which `review` may change."""
+    """Of results.json and the saved corrections, which `review` may change."""
     names: dict[str, str]
     """Plain words for each `analysis.measurement` and curve, which results.json does not hold."""
     headline: list[str]
@@ -58,8 +57,7 @@ def digest(job: Job) -> str:
 
 
 def result_digest(job: Job) -> str:
-    features = b"".join(file.read_bytes() for file in job.folder.glob("mitral/features.csv"))
-    return hashlib.sha256((job.folder / "results.json").read_bytes() + features + saved_corrections(job)).hexdigest()
+    return hashlib.sha256((job.folder / "results.json").read_bytes() + saved_corrections(job)).hexdigest()
 
 
 def saved_corrections(job: Job) -> bytes:
@@ -86,11 +84,7 @@ def numbers(job: Job, record: Record) -> Numbers:
     document = json.loads((job.folder / "results.json").read_bytes())
     for analysis in document["analyses"].values():
         del analysis["points"]
-    features: dict[str, float | None] = {}
-    if "mitral" in document["analyses"] and (file := job.folder / "mitral" / "features.csv").is_file():
-        (row,) = csv.DictReader(file.read_text("utf-8-sig").splitlines())
-        features = {name: float(cell) if cell else None for name, cell in row.items() if name != "study"}
-    return Numbers(document, features, record.names, record.headline)
+    return Numbers(document, record.names, record.headline)
 
 
 def current_numbers(job: Job) -> Numbers | None:
@@ -106,15 +100,13 @@ def locked(job: Job) -> AbstractContextManager[Any]:
     return locket.lock_file(str(job.own_file("locks")))
 
 
-def discard_result(job: Job) -> None:
-    """Remove an earlier result, which would pass for this run's. Corrections and edited files stay."""
+def discard_result(job: Job, reason: str) -> None:
+    """Replace an earlier result, which would pass for this run's. Corrections and edited files stay."""
     with suppress(OSError, Refusal):
         job.own_file("records").unlink(missing_ok=True)
         job.own_file("thumbnails").unlink(missing_ok=True)
         if (job.folder / MANIFEST).exists():
-            write_folder(job.folder, (), overwrite=True)
-            (job.folder / MANIFEST).unlink()
-            job.folder.rmdir()
+            write_folder(job.folder, [("failed.txt", f"{reason}\n".encode(errors="replace"))], overwrite=True)
 
 
 def _fingerprint(job: Job, describe: Callable[[Path], object]) -> str:

@@ -145,7 +145,7 @@ class _Run:
             fill(summary, outcome.numbers, self._columns)
         else:
             summary.fail(job, outcome.message)
-            record.discard_result(job)
+            record.discard_result(job, summary.message)
         self._verdicts[outcome.verdict] += 1
 
     def publish(self) -> None:

@@ -65,7 +65,8 @@ def fill(summary: Summary, numbers: Numbers, columns: Columns) -> None:
                 messages.append(finding["message"])
         summary.corrected |= own.get("corrected", False)
         summary.beats[analysis] = own.get("timing", {}), own["curves"]
-    summary.features = {sys.intern(name): value for name, value in numbers.features.items()}
+    features = document["analyses"].get("mitral", {}).get("features", {})
+    summary.features = {sys.intern(name): value for name, value in features.items()}
     summary.status, summary.message = "partial" if failed else "ok", " ".join(dict.fromkeys(messages))
 
 

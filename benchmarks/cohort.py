@@ -1,0 +1,96 @@
+"""`chordae cohort` beside a shell loop over `chordae cine` on the ACDC cases, and its growth with ten times as many.
+
+    python -m benchmarks.cohort
+
+Run it on a quiet machine. Every study is analysed in full: the larger cohort links to the same scans under more names.
+"""
+
+import argparse
+import csv
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import suppress
+from itertools import cycle
+from pathlib import Path
+
+import psutil
+
+from benchmarks.cine_cases import ACDC
+from benchmarks.tables import publish
+
+LIMIT = 2
+GROWTH = 10
+FLAT = 1.15
+"""The larger cohort's time per study and memory may be this many times the smaller one's."""
+LOOP = 'for study in "$1"/*; do "$0" -m chordae cine "$study" -o "$2/${study##*/}" || exit; done'
+
+
+def linked(folder: Path, count: int) -> Path:
+    folder.mkdir()
+    scans = sorted(ACDC.glob("patient???.nii.gz"))
+    for number, scan in zip(range(count), cycle(scans)):
+        (folder / f"{number:04}-{scan.name}").symlink_to(scan)
+    return folder
+
+
+def timed(*command: object) -> tuple[float, float, float]:
+    """Seconds on the clock and of CPU, and the peak of the resident gigabytes of all its processes together."""
+    started, before, peak = time.perf_counter(), psutil.Process().cpu_times(), 0
+    process = psutil.Popen(list(map(str, command)), stdout=subprocess.DEVNULL)
+    while process.poll() is None:
+        with suppress(psutil.Error):
+            peak = max(peak, sum(one.memory_info().rss for one in (process, *process.children(recursive=True))))
+        time.sleep(0.25)
+    if process.returncode:
+        raise SystemExit(f"{command} ended with status {process.returncode}")
+    after = psutil.Process().cpu_times()
+    cpu = after.children_user + after.children_system - before.children_user - before.children_system
+    return time.perf_counter() - started, cpu, peak / 1e9
+
+
+def cohort(folder: Path, count: int) -> tuple[float, float, float]:
+    out = folder.with_name(f"{folder.name}-out")
+    figures = timed(sys.executable, "-m", "chordae", "cohort", folder, "-o", out, "--analysis", "cine")
+    with (out / "cohort.csv").open(encoding="utf-8-sig", newline="") as file:
+        assert sum(bool(row["cine.lv_ef"]) for row in csv.DictReader(file)) == count
+    return figures
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--studies", type=int, default=70, help="in the smaller cohort")
+    parser.add_argument("--larger", type=int, help=f"in the larger one; {GROWTH} times as many unless given")
+    arguments = parser.parse_args()
+    few, many = arguments.studies, arguments.larger or GROWTH * arguments.studies
+    with tempfile.TemporaryDirectory() as scratch:
+        root = Path(scratch)
+        # So that neither side pays for compiling.
+        timed("sh", "-c", LOOP, sys.executable, linked(root / "first", 1), root / "first-out")
+        loop = timed("sh", "-c", LOOP, sys.executable, linked(root / "few", few), root / "loop-out")
+        small, large = cohort(root / "few", few), cohort(linked(root / "many", many), many)
+        again = cohort(root / "many", many)
+
+    def row(name: str, count: int, figures: tuple[float, float, float], limit: str = "") -> list[object]:
+        seconds, cpu, memory = figures
+        rates = f"{60 * count / seconds:.0f}", f"{seconds / count:.3f}", f"{cpu / count:.3f}"
+        return [name, count, *rates, f"{memory:.2f}", limit]
+
+    def verdict(is_met: bool) -> str:
+        return "met" if is_met else "missed"
+
+    gain, slower, larger = loop[0] / small[0], (large[0] / many) / (small[0] / few), large[2] / small[2]
+    growth = f"{slower:.2f} times the time per study and {larger:.2f} times the memory"
+    rows = [
+        row("Shell loop over `chordae cine`", few, loop),
+        row("`chordae cohort`", few, small, f"{gain:.2f} times the loop; limit {LIMIT}: {verdict(gain >= LIMIT)}"),
+        row("`chordae cohort`", many, large, f"{growth}; limit {FLAT}: {verdict(max(slower, larger) <= FLAT)}"),
+        row("The same again, with nothing to do", many, again),
+    ]
+    header = ["Run", "Studies", "Studies a minute", "Seconds each", "CPU seconds each", "Peak memory, GB", "Limit"]
+    publish("cohort", header, rows)
+
+
+if __name__ == "__main__":
+    main()
