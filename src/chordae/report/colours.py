@@ -7,6 +7,7 @@ from chordae.core.labels import Label
 # The first word found in a name decides, so parts come before the wholes that they belong to.
 _BY_WORD = {
     "hinge": "#ff5c7a",
+    "commissure": "#f78fe0",
     "trigone": "#b8f05a",
     "apex": "#d9a3ff",
     "mitral": "#21d4fd",

@@ -21,7 +21,7 @@ STEPS = 2048
 """Positions are rounded to this many steps from the scene's centre to its edge, about 0.05 mm each."""
 FEWEST_RING_POINTS = 8
 THICKNESS_STEP_MM = 0.01
-VALVE_TILT = np.radians(50)
+VALVE_TILT = np.radians(40)
 
 
 def scene(result: AnalysisResult) -> dict[str, Any] | None:

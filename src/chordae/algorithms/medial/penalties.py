@@ -56,6 +56,11 @@ def jacobians(skeleton: Skeleton) -> Floats:
     return np.stack([_side_ratios(skeleton, sheet, side)[1] for side in (0, 1)])
 
 
+def is_valid(skeleton: Skeleton) -> bool:
+    """Whether every ball has a size and two spokes, and no neighbouring spokes cross."""
+    return bool(skeleton.radii.min() > 0 and skeleton.steepness.max() < 1 and jacobians(skeleton).min() > 0)
+
+
 def unfolded(skeleton: Skeleton, slopes: Slopes, weight: float) -> float:
     """Neither the sheet's triangles nor the boundary's may collapse or turn over."""
     sheet = _Triangles(skeleton.centres, skeleton.topology.faces)

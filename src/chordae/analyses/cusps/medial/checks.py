@@ -10,7 +10,7 @@ from chordae.algorithms.medial.skeleton import Skeleton
 from chordae.algorithms.medial.voxels import sheet_labels
 from chordae.algorithms.surfaces import area_vectors
 from chordae.analyses.cusps.medial.model import medial_sheet
-from chordae.analyses.cusps.medial.template import template
+from chordae.analyses.cusps.medial.template import JOINED, template
 from chordae.analyses.cusps.medial.tissue import REMEDY, Tissue
 from chordae.core.arrays import Floats
 from chordae.core.atlas import CUSPS
@@ -18,8 +18,8 @@ from chordae.core.errors import Refusal
 from chordae.core.findings import Finding
 
 LEAST_DICE, GOOD_DICE = 0.5, 0.75
-MOST_RADIUS_MM = 2.8
 MOST_STRAY, MOST_BRIDGED, MOST_FOLDED = 0.05, 0.1, 0.02
+MOST_BRIDGED_COMMISSURE = 0.3
 GAP_MM = 1.0
 MOST_CUT_OFF_MM2 = 25.0
 FEWEST_VOXELS_THICK = 1.3
@@ -35,9 +35,6 @@ def review_fit(controls: Floats, tissue: Tissue) -> tuple[float, tuple[Finding, 
     worst = f"the {CUSPS[overlaps.argmin()]} cusp with a Dice overlap of only {overlaps.min():.2f}"
     if not overlaps.min() >= LEAST_DICE:
         raise Refusal(f"The model of a three-cusped valve fits {worst}. {REMEDY}")
-    if np.median(controls[:, 3]) > MOST_RADIUS_MM:
-        thickness = 2 * np.median(controls[:, 3]) * tissue.scale
-        raise Refusal(f"The labels are lumps about {thickness:.0f} mm thick, not sheets. {REMEDY}")
     findings = [*_model_doubts(controls, tissue), *_tissue_doubts(tissue)]
     if overlaps.min() < GOOD_DICE:
         message = f"The model fits {worst}. Check the overlays before using its measurements."
@@ -57,6 +54,9 @@ def _model_doubts(controls: Floats, tissue: Tissue) -> Iterator[Finding]:
             "so its area and thickness are uncertain."
         )
         yield Finding("warning", "cusp-gaps", message)
+    if gaps[shape.channels == JOINED].mean() > MOST_BRIDGED_COMMISSURE:
+        message = "Neighbouring cusps do not meet in the labels. The model joins them, so check the commissures."
+        yield Finding("warning", "commissure-gaps", message)
     if np.average((jacobians(skeleton) < 0).any(axis=0), weights=areas) > MOST_FOLDED:
         yield Finding("warning", "model-folded", "The model creases in places, so its cusp areas may be too large.")
     if 2 * np.median(skeleton.radii) < FEWEST_VOXELS_THICK * voxel:

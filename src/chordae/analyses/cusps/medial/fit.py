@@ -9,6 +9,7 @@ from threadpoolctl import threadpool_limits
 from chordae.algorithms.medial import penalties
 from chordae.algorithms.medial.fitting import Objective, Term, descend
 from chordae.algorithms.medial.overlap import field_integral
+from chordae.algorithms.medial.skeleton import Skeleton
 from chordae.analyses.cusps.medial.checks import review_fit
 from chordae.analyses.cusps.medial.model import CuspModel
 from chordae.analyses.cusps.medial.start import first_controls
@@ -19,7 +20,9 @@ from chordae.core.atlas import COMMISSURES, HINGES
 from chordae.core.errors import Refusal
 from chordae.core.grid import Grid
 
-ITERATIONS = 100
+ITERATIONS, REPAIR_ITERATIONS = 90, 30
+REPAIRS = (10, 100, 1000)
+"""While the model is invalid, it is fitted again with the validity terms so many times stronger."""
 LEAST_RADIUS_MM = 0.25
 VALIDITY, FREE_EDGE, ATTACHMENT = 1e-3, 2e-3, 4e-3
 """Weights beside the overlap, which is about -1 for a perfect fit."""
@@ -27,15 +30,15 @@ STIFFNESS = np.array([0.05, 0.05, 0.05, 0.5])
 """Against bending x, y, z and R away from the start. It carries the sheet over holes."""
 
 
-def objective(shape: Template, tissue: Tissue, start: Floats) -> Objective:
+def objective(shape: Template, tissue: Tissue, start: Floats, strictness: float = 1.0) -> Objective:
     """The negative log posterior, up to a constant."""
     volume = np.count_nonzero(tissue.labels) * tissue.grid.voxel_volume
     terms: list[Term] = [
         partial(
             field_integral, weight=-1 / volume, fields=tissue.fields, grid=tissue.field_grid, channels=shape.channels
         ),
-        partial(penalties.radius_limits, weight=VALIDITY, least_radius=LEAST_RADIUS_MM),
-        partial(penalties.unfolded, weight=VALIDITY),
+        partial(penalties.radius_limits, weight=strictness * VALIDITY, least_radius=LEAST_RADIUS_MM),
+        partial(penalties.unfolded, weight=strictness * VALIDITY),
         partial(penalties.aligned_rim, weight=FREE_EDGE, loop=shape.free_edge),
         partial(penalties.straight_border, weight=ATTACHMENT, loop=shape.attachment),
     ]
@@ -47,6 +50,10 @@ def _fit(tissue: Tissue, flow: Vector | None) -> CuspModel:
     with threadpool_limits(1):
         start = first_controls(template(), tissue, flow)
         controls = descend(objective(template(), tissue, start), start, ITERATIONS)
+        for strictness in REPAIRS:
+            if penalties.is_valid(Skeleton(template().topology, controls)):
+                break
+            controls = descend(objective(template(), tissue, start, strictness), controls, REPAIR_ITERATIONS)
         return CuspModel(controls * tissue.scale, *review_fit(controls, tissue))
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.spatial import KDTree
 
-from chordae.algorithms.alignment import plane_normal, unit
+from chordae.algorithms.alignment import axes_about, plane_normal, unit
 from chordae.algorithms.medial.fitting import drape
 from chordae.algorithms.surfaces import area_vectors
 from chordae.analyses.cusps.medial.template import Template
@@ -15,7 +15,7 @@ MOST_POINTS = 1500
 """Of each cusp."""
 SEAM_MM, WIDEST_GAP_MM = 1.2, 9.0
 SHORTEST_COMMISSURE_MM = 1.5
-LEAST_TRIANGLE_MM, LEAST_EVIDENCE_MM = 3.0, 0.4
+LEAST_TRIANGLE_MM, LEAST_EVIDENCE_MM = 3.0, 0.7
 STIFFNESSES = np.geomspace(3, 0.03, 12)
 
 
@@ -24,7 +24,7 @@ def _seam(first: Points, second: Points, voxel: float) -> Points:
     gaps, partners = KDTree(second).query(first, distance_upper_bound=WIDEST_GAP_MM)
     if np.isinf(gaps).all():
         raise Refusal(f"Two of the cusps are far apart, so they do not meet at a commissure. {REMEDY}")
-    near = gaps < gaps.min() + max(SEAM_MM, voxel / 2)
+    near = gaps < 1.5 * gaps.min() + max(SEAM_MM, voxel / 2)
     return (first[near] + second[partners[near]]) / 2
 
 
@@ -38,6 +38,16 @@ def _across(vector: Vector, axis: Vector) -> Vector:
     return unit(vector - axis * (vector @ axis))
 
 
+def _downstream_evidence(cusp: Points, axis: Vector) -> float:
+    """In mm along `axis`: how far a cusp's sides stand above its middle, and how far its middle leans inward."""
+    outward, aside, height = axes_about(axis, cusp.mean(axis=0)) @ cusp.T
+    angle = np.arctan2(aside, outward)
+    off_middle = np.abs(angle - np.median(angle))
+    middle, sides = off_middle <= np.quantile(off_middle, 0.3), off_middle >= np.quantile(off_middle, 0.85)
+    leaning = -np.cov(height[middle], outward[middle])[0, 1] / max(height[middle].std(), 1.0)
+    return float(height[sides].mean() - height[middle].mean() + leaning)
+
+
 def _flow_axis(clouds: list[Points], seams: list[Points], hint: Vector | None) -> Vector:
     """The direction of flow. Open or closed, cusps meet downstream of their middles, and most lean inward that way."""
     middles = np.array([cloud.mean(axis=0) for cloud in clouds])
@@ -46,10 +56,9 @@ def _flow_axis(clouds: list[Points], seams: list[Points], hint: Vector | None) -
         raise Refusal(f"The three labels do not lie round an opening, as a valve's cusps do. {REMEDY}")
     if hint is not None:
         return plane_normal(middles, centre + hint)
-    axis, points = plane_normal(middles, centre), np.concatenate(clouds) - centre
-    heights, radii = points @ axis, np.linalg.norm(np.cross(points, axis), axis=1)
-    leaning = -np.cov(heights, radii)[0, 1] / max(heights.std(), 1.0)
-    evidence = np.mean([(seam.mean(axis=0) - centre) @ axis for seam in seams]) + leaning
+    axis = plane_normal(middles, centre)
+    evidence = np.mean([_downstream_evidence(cloud - centre, axis) for cloud in clouds])
+    evidence += np.mean([(seam.mean(axis=0) - centre) @ axis for seam in seams]) / 2
     if abs(evidence) < LEAST_EVIDENCE_MM:
         raise Refusal(
             f"The labels look alike from both ends, so attachments and free edges cannot be told apart. {REMEDY}"
@@ -60,6 +69,9 @@ def _flow_axis(clouds: list[Points], seams: list[Points], hint: Vector | None) -
 def _commissure(seam: Points, centre: Vector, axis: Vector) -> Points:
     """Its ends on the attachment and on the free edge. Closed cusps also touch nearer the axis, which is ignored."""
     outward = _across(seam.mean(axis=0) - centre, axis)
+    reach = (seam - centre) @ outward
+    if reach.min() < 0.35 * reach.max():
+        seam = seam[reach > 0.75 * reach.max()]
     low, high = _extreme(seam, outward - 0.5 * axis), _extreme(seam, 0.6 * outward + axis)
     short = max(SHORTEST_COMMISSURE_MM - (high - low) @ axis, 0)
     return np.array([low - short / 2 * axis, high + short / 2 * axis])
@@ -89,21 +101,23 @@ def _patch(before: Points, midline: Points, after: Points, around: Floats, along
 def first_controls(template: Template, tissue: Tissue, flow: Vector | None = None) -> Floats:
     """(control nodes, 4) values of x, y, z and R. `flow` roughly gives the blood's direction, where that is known."""
     random = np.random.default_rng(0)
-    clouds = [random.permutation(cloud)[:MOST_POINTS] for cloud in tissue.clouds]
+    clouds, cores = (
+        [random.permutation(cusp)[:MOST_POINTS] for cusp in part] for part in (tissue.clouds, tissue.cores)
+    )
     seams = [_seam(clouds[n - 1], tissue.clouds[n], tissue.grid.spacing.max()) for n in range(3)]
     axis, centre = _flow_axis(clouds, seams, flow), np.mean([cloud.mean(axis=0) for cloud in clouds], axis=0)
     commissures = [_commissure(seam, centre, axis) for seam in seams]
     patches = []
-    for n, cloud in enumerate(clouds):
+    for n, core in enumerate(cores):
         before, after, own = commissures[n], commissures[(n + 1) % 3], template.around.astype(int) == n
-        midline = _midline(cloud, before, after, centre, axis)
+        midline = _midline(core, before, after, centre, axis)
         patches.append(_patch(before, midline, after, template.around[own] - n, template.along[own]))
 
     topology, third = template.topology, len(template.attachment) // 3
     corners = np.stack([template.attachment[::third], template.free_edge[::third]], axis=1)
-    parts = [(np.unique(topology.faces[template.face_cusps == n]), cloud) for n, cloud in enumerate(clouds)]
+    parts = [(np.unique(topology.faces[template.face_cusps == n]), core) for n, core in enumerate(cores)]
     points = drape(topology, np.concatenate(patches), parts, STIFFNESSES, (corners.ravel(), np.vstack(commissures)))
     areas = np.linalg.norm(area_vectors(topology.refine @ points, topology.faces), axis=1)
     volumes = np.array([len(cloud) for cloud in tissue.clouds]) * tissue.grid.voxel_volume
     radii = volumes / np.bincount(template.face_cusps, areas) / 2
-    return np.column_stack([points, 0.9 * np.interp(template.around, np.arange(3) + 0.5, radii, period=3)])
+    return np.column_stack([points, 0.85 * np.interp(template.around, np.arange(3) + 0.5, radii, period=3)])

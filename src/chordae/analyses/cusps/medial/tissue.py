@@ -20,6 +20,9 @@ LEAST_SHARE = 0.15
 """Of the largest cusp's volume, for the smallest."""
 STRAY_SHARE, STRAY_GAP = 0.08, 0.35
 """A part is stray if it is smaller than this share of its cusp's largest, or this share of that part's width away."""
+MOST_RADIUS_MM = 2.6
+CORE_DEPTH = 0.7
+"""Of the greatest depth nearby."""
 FINEST_MM, BLUR_MM, MARGIN_MM = 0.3, 0.15, 3.0
 REMEDY = "Expected three cusps: 1 left, 2 non-coronary, 3 right. Check the labels or landmarks, and --label-map."
 
@@ -37,6 +40,9 @@ class Tissue:
     """(4, slices, rows, columns): each cusp's probability less its strongest rival's, then that of any cusp."""
     field_grid: Grid
     clouds: list[Points]
+    """Each cusp's voxels."""
+    cores: list[Points]
+    """Those of them that lie near its mid-surface."""
     stray_share: float
     cut_off_mm2: float
     """The largest area of cusp on one face of the volume."""
@@ -83,6 +89,17 @@ def _scale(points: Points) -> float:
     return spread / USUAL_SPREAD_MM
 
 
+def _core(cusp: Mask, grid: Grid, scale: float) -> Points:
+    box = bounds(cusp)
+    depth = ndimage.distance_transform_edt(np.pad(cusp[box], 1), grid.spacing)[1:-1, 1:-1, 1:-1]
+    radius = float(np.percentile(depth[cusp[box]], 90)) - grid.spacing.min() / 2
+    if radius > MOST_RADIUS_MM:
+        raise Refusal(f"The labels are lumps over {2 * radius * scale:.0f} mm thick, not sheets. {REMEDY}")
+    nearby = ndimage.maximum_filter(depth, 2 * np.ceil(radius / grid.spacing).astype(int) + 1)
+    core = cusp[box] & (depth >= CORE_DEPTH * nearby)
+    return grid.to_world(np.argwhere(core) + np.array([side.start for side in box]))
+
+
 def _fields(probabilities: Floats, grid: Grid) -> tuple[Floats, Grid]:
     """Padded with background, lightly smoothed, and thinned out where the voxels are needlessly fine."""
     margin = np.ceil(MARGIN_MM / grid.spacing).astype(int)
@@ -105,6 +122,7 @@ def find_tissue(labels: Integers, grid: Grid, probabilities: Array | None = None
     kept = cleaned[box]
     small = Grid.from_axes(kept.shape, origin / scale, grid.affine[:3, :3].T / scale)
     cusps = kept == np.arange(1, 4)[:, None, None, None]
+    cores = [_core(mask, small, scale) for mask in cusps]
     fields = _fields(cusps if probabilities is None else probabilities[:, *box], small)
     clouds = [small.to_world(np.argwhere(mask)) for mask in cusps]
     stray_share = 1 - np.count_nonzero(kept) / np.count_nonzero(labels)
@@ -113,4 +131,4 @@ def find_tissue(labels: Integers, grid: Grid, probabilities: Array | None = None
         for axis in range(3)
         for end in (0, -1)
     )
-    return Tissue(small, scale, kept, *fields, clouds, stray_share, float(cut_off))
+    return Tissue(small, scale, kept, *fields, clouds, cores, stray_share, float(cut_off))
