@@ -1,8 +1,11 @@
 """A label map on another grid."""
 
+from itertools import product
+
 import numpy as np
 from numba import njit
 
+from chordae.algorithms.parts import bounds
 from chordae.core.arrays import Array, Floats
 from chordae.core.grid import Grid
 
@@ -24,9 +27,11 @@ def _fill(target: Array, labels: Array, to_index: Floats, low: Array, high: Arra
 
 def labels_on(target: Grid, labels: Array, grid: Grid) -> Array:
     """The uint8 label at the centre of each of the target's voxels, and zero outside `grid`."""
-    edges = np.array(list(np.ndindex(2, 2, 2))) * grid.shape - 0.5
+    result = np.zeros(target.shape, np.uint8)
+    if not labels.any():
+        return result
+    edges = np.array(list(product(*((side.start, side.stop) for side in bounds(labels > 0))))) - 0.5
     reach = target.to_index(grid.to_world(edges))
     low, high = np.clip([reach.min(axis=0), reach.max(axis=0) + 1], 0, target.shape).astype(np.int64)
-    result = np.zeros(target.shape, np.uint8)
     _fill(result, np.ascontiguousarray(labels, np.uint8), np.linalg.inv(grid.affine) @ target.affine, low, high)
     return result

@@ -23,6 +23,8 @@ def viewer_files(name: str, result: AnalysisResult) -> Iterator[tuple[str, bytes
         for part, meshes in anatomy.meshes.items():
             for frame, mesh in enumerate(meshes):
                 yield f"{name}/itk-snap/{part}_{frame:02}.vtp", poly_data(mesh, space="RAS")
+        if anatomy.sheet:
+            yield f"{name}/itk-snap/medial.vtp", poly_data(anatomy.sheet, space="RAS")
     for frame in range(max(map(len, result.points.values()), default=0)):
         points = np.concatenate([track[frame] for track in result.points.values() if frame < len(track)])
         if len(points := points[np.isfinite(points).all(axis=1)]):

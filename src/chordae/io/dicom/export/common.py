@@ -6,7 +6,7 @@ from typing import Any
 
 import highdicom as hd
 from pydicom import Dataset
-from pydicom.uid import generate_uid
+from pydicom.uid import MRImageStorage, generate_uid
 
 from chordae.core.result import AnalysisResult
 from chordae.core.version import __version__
@@ -66,10 +66,15 @@ class Export:
             words += f", {timing.times_ms[frame]:.0f} ms"
         return words
 
-    def source_header(self) -> Dataset:
-        """The data set from which highdicom copies the patient and the study."""
+    def stand_in(self) -> Dataset:
+        """A plain image with the repaired header, from which highdicom copies the patient and the study.
+
+        highdicom takes as sources only standard images of one series and frame of reference, or one multi-frame file
+        of one phase, and real studies are often neither. So it is given this, and the references are mended after.
+        """
         optional = ("StudyDescription", "IssuerOfPatientID", "LossyImageCompression")
         attributes = {name: value for name, value in self.header.attributes.items() if value or name not in optional}
+        attributes |= {"SOPClassUID": MRImageStorage, "SOPInstanceUID": new_uid(), "SeriesInstanceUID": new_uid()}
         return data_set(**attributes, SpecificCharacterSet="ISO_IR 192", Modality=self.modality)
 
     def new_instance(self) -> dict[str, Any]:

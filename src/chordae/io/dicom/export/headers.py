@@ -14,6 +14,7 @@ from chordae.io.dicom.frames import QLAB_SOP_CLASS, Frame
 from chordae.io.dicom.source import DicomSource
 
 UID_LENGTH = 64
+VALID_UID = re.compile(r"[012](\.(0|[1-9]\d*))+")
 LINKS = {"study": t.STUDY_UID, "series": t.SERIES_UID, "image": t.SOP_INSTANCE}
 IMAGE_CLASSES = {"CT": "1.2.840.10008.5.1.4.1.1.2", "MR": "1.2.840.10008.5.1.4.1.1.4", "US": QLAB_SOP_CLASS}
 """For files that do not state their own."""
@@ -40,9 +41,8 @@ class RepairedHeader:
         study = _uid(tags, t.STUDY_UID) or self.attributes["StudyInstanceUID"]
         series = _uid(tags, t.SERIES_UID) or _made_uid(study, image.series_number)
         sop_class = _uid(tags, t.SOP_CLASS) or _uid(tags, t.STORED_SOP_CLASS) or IMAGE_CLASSES[image.protocol.modality]
-        # QLAB's export counts a whole volume as one frame.
-        planes = int(t.number(tags, t.QLAB_SLICES) or 1)
-        number = image.index // planes + 1 if image.pixels.count > planes else None
+        # Frame numbers are for standard multi-frame classes. QLAB's is private, and its frames are whole volumes.
+        number = image.index + 1 if image.pixels.count > 1 and t.QLAB_SLICES not in tags else None
         return Reference(study, series, sop_class, _uid(tags, t.SOP_INSTANCE) or _made_uid(series, file.name), number)
 
     def references(self, images: Iterable[Frame]) -> list[Reference]:
@@ -79,15 +79,17 @@ def _uid_findings(files: list[Frame], studies: Counter[str], spaces: Counter[str
         )
         findings.append(Finding("info", "dicom-uids-chosen", message))
     linked = {name: {_uid(image.tags, tag) for image in files} for name, tag in LINKS.items()}
-    linked["frame of reference"] = set(spaces) or {""}
+    linked["frame of reference"] = {_commonest(spaces)}
     if lacking := [name for name, uids in linked.items() if "" in uids]:
         message = (
             f"The source has no usable {' or '.join(lacking)} UID. The export has new ones, so other programs may not "
             "link it to the images."
         )
         findings.append(Finding("info", "dicom-uids-made", message))
-    valid = re.compile(r"([012](\.(0|[1-9]\d*))+)?").fullmatch
-    if invalid := [name for name, uids in linked.items() if not all(map(valid, uids))]:
+    if len(linked["image"]) < len(files) and "" not in linked["image"]:
+        message = "Some of the source's files share an image UID, so references cannot tell those images apart."
+        findings.append(Finding("info", "dicom-uids-shared", message))
+    if invalid := [name for name, uids in linked.items() if not all(map(VALID_UID.fullmatch, uids - {""}))]:
         message = (
             f"The source's {', '.join(invalid)} UIDs break DICOM's rules. The export keeps them, since they are its "
             "only link to the study; an archive that rejects the source will reject it too."
@@ -97,7 +99,7 @@ def _uid_findings(files: list[Frame], studies: Counter[str], spaces: Counter[str
 
 
 def _commonest(counts: Counter[str]) -> str:
-    return max(counts, key=counts.__getitem__, default="")
+    return max(counts, key=lambda uid: (counts[uid], bool(VALID_UID.fullmatch(uid))), default="")
 
 
 def _uid(tags: t.Tags, tag: int) -> str:

@@ -13,7 +13,6 @@ from chordae.io.dicom.export import vocabulary
 from chordae.io.dicom.export.common import SOFTWARE, Export, data_set, new_uid, whole_files
 from chordae.io.dicom.export.headers import Reference
 from chordae.io.dicom.export.vocabulary import DCM, SCT, Structure, private
-from chordae.io.dicom.stacks import grouped
 from chordae.io.write.document import plain
 from chordae.io.write.markups import is_ring
 
@@ -41,8 +40,9 @@ def report(export: Export, segmented: Mapping[int, Segmented]) -> Dataset:
     )
     content[0].ContentSequence.append(_remarks(export))
     images = export.header.references(image for source in export.sources.values() for image in source.files)
-    return sr.Comprehensive3DSR(
-        _evidence(export, [*whole_files(images), *(one.reference for one in segmented.values())]),
+    files = [*whole_files(images), *(one.reference for one in segmented.values())]
+    made = sr.Comprehensive3DSR(
+        [export.stand_in(), *map(_evidence, files)],
         content[0],
         series_instance_uid=new_uid(),
         series_number=export.series_number + 1,
@@ -51,24 +51,20 @@ def report(export: Export, segmented: Mapping[int, Segmented]) -> Dataset:
         is_complete=True,
         **export.new_instance(),
     )
+    del made.CurrentRequestedProcedureEvidenceSequence[0].ReferencedSeriesSequence[0]  # The stand-in's.
+    return made
 
 
-def _evidence(export: Export, files: list[Reference]) -> list[Dataset]:
-    # highdicom takes the patient and the study from the first.
-    files.sort(key=lambda file: file.study != export.header.attributes["StudyInstanceUID"])
-    evidence = [export.source_header(), *(data_set() for _ in files[1:])]
-    for item, file in zip(evidence, files, strict=True):
-        item.StudyInstanceUID, item.SeriesInstanceUID = file.study, file.series
-        item.SOPClassUID, item.SOPInstanceUID = file.sop_class, file.instance
-    return evidence
+def _evidence(file: Reference) -> Dataset:
+    series = {"StudyInstanceUID": file.study, "SeriesInstanceUID": file.series}
+    return data_set(**series, SOPClassUID=file.sop_class, SOPInstanceUID=file.instance)
 
 
 def _groups(export: Export, segmented: Mapping[int, Segmented]) -> Iterator[Group]:
     """One for the whole scan, one for each segment that was measured, and one for each frame's points and the rest."""
-    measurements = export.result.measurements
-    by_frame = {
-        measurements[names[0]].frame: names for names in grouped(measurements, lambda name: measurements[name].frame)
-    }
+    by_frame: dict[int | None, list[str]] = {}
+    for name, found in export.result.measurements.items():
+        by_frame.setdefault(found.frame if len(export.source.images) > 1 else 0, []).append(name)
     yield sr.MeasurementsAndQualitativeEvaluations(
         _tracked(export.name),
         algorithm_id=_algorithm(export),
@@ -161,7 +157,7 @@ def _remarks(export: Export) -> sr.ContentItem:
     doubt = private("warning", "Reason for doubt")
     texts = [(doubt, f"{one.code}: {one.message}") for one in result.findings if one.level == "warning"]
     texts += [(DCM.Comment, note) for note in ("For research, not for clinical use.", *result.layout.notes)]
-    remarks = sr.ContainerContentItem(QUALITATIVE_EVALUATIONS, relationship_type=CONTAINS)
+    remarks = sr.ContainerContentItem(QUALITATIVE_EVALUATIONS, is_content_continuous=False, relationship_type=CONTAINS)
     remarks.ContentSequence = [
         sr.CodeContentItem(private("corrected", "Corrected by a reader"), corrected, CONTAINS),
         *(sr.TextContentItem(name, text, CONTAINS) for name, text in texts),

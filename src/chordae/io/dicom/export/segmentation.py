@@ -3,7 +3,6 @@
 import highdicom as hd
 import numpy as np
 from pydicom import Dataset
-from pydicom.uid import MRImageStorage
 from pydicom.valuerep import format_number_as_ds
 
 from chordae.core.arrays import Array, Floats
@@ -30,7 +29,7 @@ def segmentation(
         return None
     positions = target.to_world(slices[:, None] * np.array([1, 0, 0]))
     made = hd.seg.Segmentation(
-        [_stand_in(export, target)],
+        [_image_on(export, target)],
         _segment_numbers(labels[slices], structures),
         hd.seg.SegmentationTypeValues.BINARY,
         [_description(export, number, one) for number, one in enumerate(structures, start=1)],
@@ -75,28 +74,21 @@ def _description(export: Export, number: int, structure: Structure) -> hd.seg.Se
         structure.name,
         structure.category,
         structure.code,
-        "MANUAL" if method == "labels" else "SEMIAUTOMATIC" if export.result.corrected else "AUTOMATIC",
+        "SEMIAUTOMATIC" if method == "labels" or export.result.corrected else "AUTOMATIC",
         hd.AlgorithmIdentificationSequence(f"{SOFTWARE} {export.name} {method}", family, __version__),
         anatomic_regions=[structure.region],
         display_color=hd.color.CIELabColor.from_rgb(*bytes.fromhex(structure.colour[1:])),
     )
 
 
-def _stand_in(export: Export, grid: Grid) -> Dataset:
-    """One plain image with the repaired header and the grid's geometry.
-
-    highdicom takes as sources only one series in one frame of reference, or one multi-frame file of one phase, and
-    real studies are often neither. So it is given this, and the references are written afterwards.
-    """
-
+def _image_on(export: Export, grid: Grid) -> Dataset:
     def decimals(values: Floats) -> list[str]:
         return [format_number_as_ds(round(value, 8)) for value in values.tolist()]
 
     down, along = grid.affine[:3, 1:3].T / grid.spacing[1:, None]
     # Each slice stands for the whole step to the next, gap included, as it does in the volumes that were measured.
     (step,) = decimals(np.array([grid.voxel_volume / grid.spacing[1:].prod()]))
-    image = export.source_header()
-    image.update({"SOPClassUID": MRImageStorage, "SOPInstanceUID": "2.25.1", "SeriesInstanceUID": "2.25.2"})
+    image = export.stand_in()
     image.Rows, image.Columns = grid.shape[1:]
     image.ImagePositionPatient = decimals(grid.affine[:3, 3])
     image.ImageOrientationPatient = decimals(np.concatenate([along, down]))
