@@ -55,7 +55,7 @@ class Case:
     @property
     def images(self) -> dict[str, Image]:
         """What it measures: one scan without a name, or several views."""
-        return {"": self.job.scan}
+        return {"": self.job.series.image}
 
     @property
     def takes(self) -> dict[str, tuple[str, ...]]:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from chordae.api.case import Case
 from chordae.core.corrections import Corrections, Edit
+from chordae.core.image import Image
 from chordae.core.result import AnalysisResult
 
 Steps = tuple[tuple[Edit, ...], ...]
@@ -24,6 +25,11 @@ class Draft:
     @property
     def edits(self) -> tuple[Edit, ...]:
         return _flat(self._history[self._position])
+
+    @property
+    def images(self) -> dict[str, Image]:
+        """An analysis of several views says which of them it used, and what it took each for."""
+        return getattr(self.current.anatomy, "views", None) or self.case.images
 
     @property
     def can_undo(self) -> bool:

@@ -15,6 +15,7 @@ from chordae.api.result import Result
 from chordae.api.saved import SavedResult, result_folder
 from chordae.core.corrections import Edit
 from chordae.core.errors import Refusal
+from chordae.core.image import Image
 from chordae.core.result import AnalysisResult
 from chordae.io.corrections import corrections_file, read_corrections, read_edit
 from chordae.io.write.folder import CORRECTIONS, check_destination, name_for_corrections
@@ -46,6 +47,10 @@ class Session:
     @property
     def unsaved(self) -> bool:
         return any(self._on_disk.get(name) != (draft.case, draft.edits) for name, draft in self.drafts.items())
+
+    def images(self, name: str, series: Any = None) -> dict[str, Image]:
+        """What an analysis would measure: one scan without a name, or several views."""
+        return self._case(name, Options(series=series)).images
 
     def run(self, name: str, **options: Unpack[Options]) -> AnalysisResult:
         """Run an analysis. Corrections that were made on the same scan stay."""

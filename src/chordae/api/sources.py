@@ -17,7 +17,7 @@ from typing import Any, cast
 from weakref import WeakKeyDictionary
 
 from chordae.api.options import Options
-from chordae.core.corrections import Edit, PlacedPoints, Source, with_moved_points
+from chordae.core.corrections import Edit, PlacedPoints, Source
 from chordae.core.errors import Refusal
 from chordae.core.request import Request
 from chordae.core.study import Study
@@ -64,10 +64,7 @@ def repeated(source: Source, given: Options) -> Options:
         if source.options.get(key) and key not in stated:
             raise Refusal(f"The corrections were made on a run with --{key}. Give the same --{key} to replay them.")
     try:
-        rows = options.pop("points", [])
-        for row in rows:
-            position = read_edit({"frame": 0} | row).place
-            options.setdefault("points", {}).setdefault(row["name"], {})[row.get("frame")] = position
+        options["points"] = placed(options.get("points", ()))
         options |= {key: float(options[key]) for key in ("height", "weight") if key in options}
         settings = options.get("settings", {}) | dict(stated.get("settings", {}))
     except MALFORMED as error:
@@ -76,8 +73,14 @@ def repeated(source: Source, given: Options) -> Options:
 
 
 def placed(points: Iterable[Any]) -> PlacedPoints:
-    """Points from their plain form."""
-    return with_moved_points({}, map(read_edit, points))
+    """Points from their plain form, in which one that was given for no frame in particular names none."""
+    found: PlacedPoints = {}
+    for row in points:
+        edit = read_edit({"frame": 0, **row} if isinstance(row, Mapping) else row)
+        if edit.kind != "point":
+            raise Refusal(f"Expected a point, but got a {edit.kind} correction.")
+        found.setdefault(edit.name, {})[row.get("frame")] = edit.place
+    return found
 
 
 def _note(source: Source) -> Path:

@@ -70,6 +70,8 @@ def with_moved_points(points: PlacedPoints, edits: Iterable[Edit]) -> PlacedPoin
     merged = {name: dict(frames) for name, frames in points.items()}
     for edit in of_kind(edits, "point"):
         frames = merged.setdefault(edit.name, {})
-        frames.pop(None, None)
+        # There is one seed for all frames.
+        for frame in list(frames) if edit.name == "lv_seed" else [None]:
+            frames.pop(frame, None)
         frames[edit.frame] = edit.place
     return merged

@@ -48,6 +48,8 @@ def _analysis(result: AnalysisResult) -> dict[str, Any]:
         known = {"phases": timing.phases, "times_ms": timing.times_ms, "beat_ms": timing.beat_ms}
         content["timing"] = {"coverage": timing.coverage}
         content["timing"] |= {name: plain(values) for name, values in known.items() if values is not None}
+    if result.features:
+        content["features"] = {name: plain(value) for name, value in result.features.items()}
     if result.corrected:
         content["corrected"] = True
     if result.truth:

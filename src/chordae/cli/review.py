@@ -1,0 +1,26 @@
+"""`chordae review`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def review(
+    path: Annotated[Path, typer.Argument(metavar="PATH", help="A study, or the folder of a result.")],
+    study: Annotated[
+        Path | None, typer.Option(metavar="PATH", help="The result's study, if it has moved or is not known here.")
+    ] = None,
+    out: Annotated[
+        Path | None,
+        typer.Option("--out", "-o", metavar="OUT", help="Where to save. Else in the result, or in ./chordae-result."),
+    ] = None,
+    port: Annotated[
+        int, typer.Option(metavar="N", help="On 127.0.0.1. Else any that is free.", show_default=False)
+    ] = 0,
+    no_browser: Annotated[bool, typer.Option("--no-browser", metavar=" ", help="Only print the address.")] = False,
+) -> None:
+    """Open a study or a result in the browser, to place points, check and correct."""
+    from chordae import viewer
+
+    viewer.review(path, study=study, out=out, port=port, browser=not no_browser)

@@ -1,0 +1,32 @@
+"""The review page: a local server that shows a `Session` in the browser, and passes a reader's actions to it."""
+
+import time
+import webbrowser
+from contextlib import suppress
+
+from chordae.api.commands import StudyLike
+from chordae.api.options import File
+from chordae.api.session import Session
+
+
+def review(
+    path: StudyLike, *, study: StudyLike | None = None, out: File | None = None, port: int = 0, browser: bool = True
+) -> Session:
+    """Open a study or a result in the browser until interrupted, and return the session as the reader left it."""
+    from chordae.viewer.server import serving
+
+    session = Session(path, study=study, out=out)
+    # Before the page opens, so that the wrong study is refused where it was named.
+    for name in session.analyses[:1]:
+        session.draft(name)
+    try:
+        with serving(session, port) as address, suppress(KeyboardInterrupt):
+            print(f"Review at {address}\nSave writes to {session.out}\nPress Ctrl-C here to finish.", flush=True)
+            if browser:
+                webbrowser.open(address)
+            while True:
+                time.sleep(1)
+    finally:
+        if rescued := session.rescue():
+            print(f"Corrections that were not saved are in {rescued}, for --corrections.")
+    return session

@@ -1,0 +1,106 @@
+"""Turns the page's requests into calls on the session, and keeps the images that it shows."""
+
+import threading
+from collections.abc import Callable
+from typing import Any
+
+from chordae.analyses import ANALYSES
+from chordae.api.draft import Draft
+from chordae.api.options import Options
+from chordae.api.session import Session
+from chordae.api.sources import placed
+from chordae.core import progress
+from chordae.core.image import Image
+from chordae.core.study import MODALITY
+from chordae.viewer.describe import describe_result, describe_study
+from chordae.viewer.messages import Malformed, Message
+from chordae.viewer.views import StackView, View, VolumeView
+
+Reply = dict[str, Any]
+
+
+class Desk:
+    def __init__(self, session: Session) -> None:
+        self.session = session
+        self.progress: Reply = {}
+        self._views: list[View] = []
+        self._one_at_a_time = threading.Lock()
+        self._actions: dict[str, Callable[[str, Message], Reply]] = {
+            "study": lambda name, message: {},
+            "preview": self._preview,
+            "run": self._run,
+            "open": lambda name, message: self._result(name),
+            "correct": self._correct,
+            "undo": self._on_draft(Draft.undo),
+            "redo": self._on_draft(Draft.redo),
+            "clear": self._on_draft(Draft.clear),
+            "save": self._save,
+        }
+
+    def act(self, action: str, message: Message) -> Reply:
+        if action not in self._actions:
+            raise Malformed("action")
+        with self._one_at_a_time:
+            self.progress = {}
+            progress.listener.set(self._tell)
+            reply = self._actions[action](message.optional("analysis", str) or "", message)
+            return reply | {"study": describe_study(self.session)}
+
+    def sheet(self, message: Message) -> bytes:
+        """Never waits for an action, so the images stay alive while an analysis runs."""
+        view = self._views[message.index("view", len(self._views))]
+        return view.sheet(message, self.session.drafts.get(message.optional("analysis", str)))
+
+    def close(self) -> None:
+        for view in self._views:
+            view.frames.release()
+
+    def _tell(self, step: str, done: int, total: int) -> None:
+        self.progress = {"step": step, "done": done, "total": total}
+
+    def _preview(self, name: str, message: Message) -> Reply:
+        return {"views": self._shown(name, self.session.images(name, message.optional("series", (str, list))))}
+
+    def _run(self, name: str, message: Message) -> Reply:
+        # What the page does not offer stays as the command line gave it.
+        earlier = self.session.draft(name).case.source.options if name in self.session.analyses else {}
+        options = Options(
+            series=message.optional("series", (str, list)),
+            method=message.optional("method", str),
+            points=placed(message.optional("points", list) or ()),
+            height=message.optional("height", (int, float)),
+            weight=message.optional("weight", (int, float)),
+            dicom=message.optional("dicom", bool) or False,
+            settings=earlier.get("settings"),
+        )
+        self.session.run(name, **options)
+        return self._result(name)
+
+    def _correct(self, name: str, message: Message) -> Reply:
+        self.session.correct(name, *message.optional("edits", list) or ())
+        return self._result(name)
+
+    def _on_draft(self, change: Callable[[Draft], None]) -> Callable[[str, Message], Reply]:
+        def action(name: str, message: Message) -> Reply:
+            change(self.session.draft(name))
+            return self._result(name)
+
+        return action
+
+    def _save(self, name: str, message: Message) -> Reply:
+        self.session.save()
+        return {}
+
+    def _result(self, name: str) -> Reply:
+        draft = self.session.draft(name)
+        return {"result": describe_result(draft), "views": self._shown(name, draft.images)}
+
+    def _shown(self, name: str, images: dict[str, Image]) -> list[Reply]:
+        """Only the images on screen hold memory."""
+        kind = StackView if MODALITY[ANALYSES[name].series_kind] == "MR" else VolumeView
+        known = {view.image: view for view in self._views if isinstance(view, kind)}
+        shown = {title: known.get(image) or kind(image) for title, image in images.items()}
+        self._views += [view for view in shown.values() if view not in self._views]
+        for view in self._views:
+            (view.frames.preload if view in shown.values() else view.frames.release)()
+        return [view.describe() | {"id": self._views.index(view), "name": title} for title, view in shown.items()]

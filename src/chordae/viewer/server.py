@@ -1,0 +1,49 @@
+"""Runs the page's server on the loopback interface."""
+
+import secrets
+import socket
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import uvicorn
+
+from chordae.api.session import Session
+from chordae.core.errors import Refusal
+from chordae.viewer.desk import Desk
+from chordae.viewer.guard import Guard
+from chordae.viewer.routes import application
+
+LOOPBACK = "127.0.0.1"
+
+
+@contextmanager
+def serving(session: Session, port: int = 0) -> Iterator[str]:
+    """Gives the page's address. The server has a thread of its own, so that it also runs from a notebook."""
+    try:
+        listening = socket.create_server((LOOPBACK, port))
+    except (OSError, OverflowError) as error:
+        raise Refusal(f"Port {port} cannot be used ({error}). Choose another, or leave out --port.") from error
+    # Otherwise each small reply waits some 40 ms for the acknowledgement of its headers.
+    listening.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    token, desk = secrets.token_urlsafe(24), Desk(session)
+    config = uvicorn.Config(
+        Guard(application(desk, token), token),
+        log_config=None,
+        access_log=False,
+        lifespan="off",
+        ws="none",
+        proxy_headers=False,
+        timeout_graceful_shutdown=1,
+    )
+    server = uvicorn.Server(config)
+    thread = threading.Thread(target=server.run, args=([listening],), daemon=True)
+    with listening:
+        address = f"http://{LOOPBACK}:{listening.getsockname()[1]}/{token}/"
+        thread.start()
+        try:
+            yield address
+        finally:
+            server.should_exit = True
+            desk.close()
+            thread.join(5)

@@ -1,0 +1,137 @@
+// Which panes there are and where they look: the linked cuts of a volume, or one pane for each stack or view.
+
+import { byId } from "./dom.js";
+import { Pane } from "./pane.js";
+import { frameCount, state, update, watch } from "./store.js";
+import { add, cross, distance, dot, length, mean, minus, scaled, turned, unit } from "./vectors.js";
+
+const SCANNER_CUTS = [
+  { title: "Axial", colour: "#9aa8ff", right: [1, 0, 0], down: [0, 1, 0] },
+  { title: "Coronal", colour: "#7fd6c2", right: [1, 0, 0], down: [0, 0, -1] },
+  { title: "Sagittal", colour: "#e8a6e0", right: [0, 1, 0], down: [0, 0, -1] },
+];
+const VIEW_TITLES = { "2ch": "Two-chamber", "3ch": "Three-chamber", "4ch": "Four-chamber" };
+const VALVE_SPANS = 2.6;
+const HEART_MM = 190;
+
+export const refresh = () => state.panes.forEach((pane) => pane.refresh());
+const sides = ({ shape, steps }) => shape.map((count, n) => count * length(steps[n]));
+const middle = ({ shape, steps, origin }) => shape.reduce((sum, count, n) => add(sum, steps[n], (count - 1) / 2), origin);
+
+export function showViews(views) {
+  const names = (some) => String(some.map(({ id, name }) => id + name));
+  if (names(views) === names(state.views)) return;
+  const panes = views.flatMap((view) => {
+    const contrast = {};
+    if (view.volume) return SCANNER_CUTS.map((cut) => new Pane(view, contrast, cut));
+    const right = unit(view.steps[2]);
+    const down = unit(cross(cross(right, view.steps[1]), right));
+    return new Pane(view, contrast, { title: VIEW_TITLES[view.name] ?? (view.name || "Short axis"), right, down });
+  });
+  byId("panes").replaceChildren(...panes.map((pane) => pane.element));
+  byId("panes").className = views[0]?.volume ? "three" : "";
+  update({ views, panes, activePane: panes[0], frame: 0, playing: false, valve: null, cursor: views[0] && middle(views[0]) });
+  enlarge(panes[0]);
+  fit();
+}
+
+export function enlarge(large) {
+  for (const pane of state.panes) pane.element.classList.toggle("large", pane === large);
+}
+
+/** Back to the first zoom and window, and to the valve if the cuts were on one. */
+export function fit() {
+  for (const pane of state.panes) {
+    const { view } = pane;
+    [pane.contrast.black, pane.contrast.white] = view.window;
+    Object.assign(pane, { offset: [0, 0], span: Math.max(...sides(view).slice(view.volume ? 0 : 1)) });
+  }
+  if (state.valve) onValve(state.valve);
+  else closeOnHeart();
+  refresh();
+}
+
+/** A result's points tell where in a wide slice the heart is. */
+export function closeOnHeart() {
+  for (const pane of state.panes.filter(({ view }) => !view.volume)) {
+    const marks = state.result?.marks.filter(({ name }) => name === "lv_seed" || (pane.view.name && name.startsWith(pane.view.name))) ?? [];
+    const places = marks.map(({ track }) => track.find(Boolean)).filter(Boolean);
+    if (places.length) Object.assign(pane, { offset: pane.flat(minus(mean(places), pane.anchor)), span: Math.min(pane.span, HEART_MM) });
+    pane.refresh();
+  }
+}
+
+export function goToFrame(frame) {
+  update({ frame: (frame + frameCount()) % frameCount() });
+}
+
+/** Move the cuts' meeting point, while each image stays where it is. */
+export function moveCursor(cursor) {
+  for (const pane of state.panes) pane.offset = minus(pane.offset, pane.flat(minus(cursor, state.cursor)));
+  update({ cursor, valve: null });
+}
+
+export function scroll(pane, steps) {
+  const { view } = pane;
+  if (!view.volume) return view.shape[0] > 1 ? pane.showSlice(pane.slice + steps) : goToFrame(state.frame + steps);
+  const next = add(state.cursor, pane.normal, steps * Math.min(1, ...view.steps.map(length)));
+  const astray = (point) => distance(point, middle(view));
+  if (astray(next) < Math.max(length(sides(view)) / 2, astray(state.cursor))) moveCursor(next);
+}
+
+/** Turn the other two cuts about this one's normal. */
+export function rotate(pane, angle) {
+  for (const other of state.panes.filter((one) => one !== pane)) {
+    [other.right, other.down] = [other.right, other.down].map((axis) => turned(axis, pane.normal, angle));
+    other.title = other.title.replace(/(, turned)?$/, ", turned");
+  }
+  update({ valve: null });
+  refresh();
+}
+
+export function onScannerAxes() {
+  state.panes.forEach((pane, n) => Object.assign(pane, SCANNER_CUTS[n]));
+  update({ valve: null });
+  fit();
+}
+
+/** One cut in a ring's plane, seen from the ventricle, and two across it. They follow the ring through the beat. */
+export function onValve(name) {
+  const ring = state.result.rings.find((one) => one.name === name);
+  if (!ring.track[state.frame]) goToFrame(ring.track.findIndex(Boolean));
+  const points = ring.track[state.frame];
+  const span = VALVE_SPANS * 2 * Math.max(...points.map((point) => distance(point, mean(points))));
+  state.panes.forEach((pane, n) => Object.assign(pane, { span, offset: [0, 0], title: n ? `Long axis ${n}` : `${ring.valve}, en face` }));
+  update({ valve: name });
+  followValve();
+}
+
+function followValve() {
+  const ring = state.result?.rings.find(({ name }) => name === state.valve);
+  if (!ring?.track[state.frame]) return;
+  const [first, second, normal] = ring.axes[state.frame];
+  const cuts = [[second, first], [scaled(first, -1), normal], [second, normal]];
+  state.panes.forEach((pane, n) => ([pane.right, pane.down] = cuts[n]));
+  update({ cursor: mean(ring.track[state.frame]) });
+}
+
+/** Bring a point into every pane that can show it. */
+export function goToPoint({ name, track }) {
+  const pane = state.panes.find(({ view }) => name.startsWith(view.name));
+  if (!track[pane.frame]) goToFrame(track.findIndex(Boolean));
+  const point = track[pane.frame];
+  if (!pane.view.volume) return pane.showSlice(pane.slice + Math.round(pane.height(point) / dot(pane.view.steps[0], pane.normal)));
+  const outward = minus(point, state.valve ? state.cursor : point);
+  moveCursor(point);
+  // A hinge is judged on the cut that runs from it through the middle of its valve.
+  const [across, along] = state.panes;
+  const angle = Math.atan2(dot(cross(along.right, outward), across.normal), dot(along.right, outward));
+  if (length(across.flat(outward)) > 1) rotate(across, angle);
+  for (const one of state.panes) one.offset = scaled(one.flat(outward), -0.5);
+  refresh();
+}
+
+watch("frame result", followValve);
+watch("frame cursor result", refresh);
+watch("overlays hidden placed placing sketch tool radius contour", () => state.panes.forEach((pane) => pane.draw()));
+watch("activePane", () => state.panes.forEach((pane) => pane.element.classList.toggle("active", pane === state.activePane)));

@@ -1,0 +1,131 @@
+// Outlines, rings and points over a pane's image.
+
+import { drawCaptions, drawCrosshair, label } from "./captions.js";
+import { currentAnalysis, state } from "./store.js";
+import { add, dot, mean, minus } from "./vectors.js";
+
+const IN_PLANE_MM = 1.5;
+const NEAR_MM = 7;
+const FACING = Math.cos(Math.PI / 6);
+const FILLED = new Set(["scar", "no_reflow", "remote_muscle"]);
+
+export const isShown = (name) => state.overlays && !state.hidden.has(name);
+
+/** Returns the handles that were drawn: what can be dragged, and where on screen it is. */
+export function drawOverlays(context, pane) {
+  context.lineJoin = context.lineCap = "round";
+  const sketch = state.sketch?.pane === pane ? state.sketch : null;
+  const handles = [];
+  // Chambers meet in a ring's plane, and their ragged border there would hide the ring.
+  const onRing = state.result?.rings.some((ring) => ring.movable && isShown(ring.name) && faces(pane, ring));
+  for (const { name, colour } of onRing ? [] : state.result?.outlines ?? []) {
+    const paths = sketch?.outline === name ? sketch.paths : pane.sheet.outlines[name];
+    if (paths && isShown(name)) drawOutline(context, pane, name, colour, paths);
+  }
+  if (pane.view.volume && state.overlays) drawCrosshair(context, pane);
+  for (const ring of state.result?.rings ?? []) if (isShown(ring.name)) handles.push(...drawRing(context, pane, ring));
+  if (isShown("points")) handles.push(...marksIn(pane).flatMap((mark) => drawMark(context, pane, mark)));
+  if (sketch?.stroke) drawStroke(context, pane, sketch);
+  if (state.sketch?.handle?.kind === "ring") drawDot(context, pane.toScreen(state.sketch.position), "white");
+  if (pane.pointer && state.radius[state.tool]) drawCircle(context, pane.pointer, state.radius[state.tool] * pane.scale);
+  drawCaptions(context, pane);
+  return handles;
+}
+
+function trace(context, pane, paths, closed = true) {
+  const [corner, { right, down, scale }] = [pane.toWorld([0, 0]), pane];
+  context.beginPath();
+  for (const path of paths) {
+    path.forEach((point, n) => {
+      const from = minus(point, corner);
+      context[n ? "lineTo" : "moveTo"](scale * dot(from, right), scale * dot(from, down));
+    });
+    if (closed) context.closePath();
+  }
+}
+
+function stroke(context, colour, width, alpha = 1) {
+  Object.assign(context, { strokeStyle: colour, lineWidth: width, globalAlpha: alpha });
+  context.stroke();
+  context.globalAlpha = 1;
+}
+
+function drawOutline(context, pane, name, colour, paths) {
+  trace(context, pane, paths);
+  if (FILLED.has(name)) {
+    context.fillStyle = `${colour}30`;
+    context.fill("evenodd");
+  }
+  stroke(context, colour, pane.view.volume || FILLED.has(name) ? 1.2 : 1.7, pane.view.volume ? 0.7 : 1);
+}
+
+function drawDot(context, [x, y], colour, hollow = false) {
+  context.beginPath();
+  context.arc(x, y, 4.5, 0, 2 * Math.PI);
+  stroke(context, "black", hollow ? 3.5 : 2.5, 0.7);
+  context.fillStyle = colour;
+  if (hollow) stroke(context, colour, 1.5);
+  else context.fill();
+}
+
+function drawCircle(context, [x, y], radius) {
+  context.beginPath();
+  context.arc(x, y, radius, 0, 2 * Math.PI);
+  stroke(context, "white", 1, 0.7);
+}
+
+function drawStroke(context, pane, { stroke: path, colour, radius }) {
+  trace(context, pane, [[path[0], ...path]], false);
+  stroke(context, colour, radius ? 2 * radius * pane.scale : 2, radius ? 0.4 : 1);
+}
+
+function faces(pane, { track, axes }) {
+  const { frame } = pane.sheet;
+  return track[frame] && Math.abs(dot(axes[frame][2], pane.normal)) > FACING && Math.abs(pane.height(mean(track[frame]))) < NEAR_MM;
+}
+
+/** The whole ring on a cut that faces it, and otherwise the places where it passes through the cut. */
+function drawRing(context, pane, ring) {
+  const { name, colour, track, movable } = ring;
+  const points = track[pane.sheet.frame];
+  if (!points) return [];
+  const handle = (position) => ({ kind: "ring", name, position, place: pane.toScreen(position) });
+  if (faces(pane, ring)) {
+    trace(context, pane, [points]);
+    context.setLineDash(Math.abs(pane.height(mean(points))) > IN_PLANE_MM ? [3, 6] : []);
+    stroke(context, colour, 2);
+    context.setLineDash([]);
+    return movable ? points.map(handle) : [];
+  }
+  const heights = points.map((point) => pane.height(point));
+  const crossings = points.flatMap((point, n) => {
+    const next = (n + 1) % points.length;
+    if (heights[n] > 0 === heights[next] > 0) return [];
+    return handle(add(point, minus(points[next], point), heights[n] / (heights[n] - heights[next])));
+  });
+  for (const { place } of crossings) drawDot(context, place, colour);
+  return movable ? crossings : [];
+}
+
+/** The result's points in this frame or, before a run, those that were placed in it. */
+function marksIn({ sheet: { frame }, view }) {
+  const placedHere = ({ name }) => ((state.placed[name]?.frame ?? frame) === frame ? state.placed[name]?.position : null);
+  const marks = state.result?.marks ?? currentAnalysis().points;
+  const own = ({ name }) => !view.name || name.startsWith(view.name) || (!state.result && state.placed[name]?.view === view.name);
+  return marks.filter(own).map((mark) => ({ ...mark, position: state.result ? mark.track[frame] : placedHere(mark) }));
+}
+
+function drawMark(context, pane, { name, title, colour, position }) {
+  if (state.sketch?.handle?.name === name) position = state.sketch.position;
+  if (!position) return [];
+  const away = Math.abs(pane.height(position));
+  if (away > (pane.view.volume ? NEAR_MM : Math.abs(dot(pane.view.steps[0], pane.normal)) / 2)) return [];
+  const [place, hollow] = [pane.toScreen(position), pane.view.volume && away > IN_PLANE_MM];
+  drawDot(context, place, colour, hollow);
+  const pointedAt = pane.pointer && Math.hypot(...minus(pane.pointer, place)) < 14;
+  if (pointedAt || (!hollow && pane.size[0] > (pane.view.volume ? 420 : 300) && name !== "lv_seed")) {
+    const leftward = place[0] < pane.size[0] / 2 === place[0] > 150 || place[0] > pane.size[0] - 150;
+    label(context, title, place[0] + (leftward ? -10 : 10), place[1] - 10, leftward ? "right" : "left", colour);
+  }
+  return [{ kind: "point", name, position, place }];
+}

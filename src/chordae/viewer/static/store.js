@@ -1,0 +1,47 @@
+// What the page shows, in one place. Parts change it through `update`, and follow it through `watch`.
+
+export const state = {
+  study: null,
+  analysis: null,
+  /** Null while a run is being set up. */
+  result: null,
+  views: [],
+  panes: [],
+  activePane: null,
+  /** Of the view with most frames. */
+  frame: 0,
+  playing: false,
+  /** Where the three cuts of a volume meet, and the ring that they follow through the beat. */
+  cursor: null,
+  valve: null,
+  tool: "move",
+  contour: "lv_endocardium",
+  paint: "scar",
+  radius: { nudge: 10, brush: 3 },
+  overlays: true,
+  hidden: new Set(),
+  /** The options of the next run, its points by name, and the point that a click will place. */
+  form: {},
+  placed: {},
+  placing: null,
+  /** What is drawn in place of the result during a drag, and until the new numbers arrive. */
+  sketch: null,
+  busy: false,
+};
+
+const watchers = [];
+
+export function watch(keys, react) {
+  watchers.push({ keys: keys.split(" "), react });
+}
+
+export function update(changes) {
+  const changed = Object.keys(changes).filter((key) => state[key] !== changes[key]);
+  Object.assign(state, changes);
+  for (const { keys, react } of watchers) if (keys.some((key) => changed.includes(key))) react();
+}
+
+export const currentAnalysis = () => state.study.analyses.find(({ name }) => name === state.analysis);
+export const longestView = () => state.views.reduce((best, view) => (view.frames.length > best.frames.length ? view : best), state.views[0]);
+export const frameCount = () => longestView()?.frames.length ?? 1;
+export const takes = (kind) => state.result?.takes[kind];
