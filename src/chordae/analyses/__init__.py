@@ -17,6 +17,8 @@ from importlib import import_module
 from types import ModuleType
 from typing import Any
 
+from chordae.core.long_axis import POINT_NAMES
+
 
 @dataclass(frozen=True)
 class Analysis:
@@ -70,6 +72,14 @@ ANALYSES = {
             takes_labels=True,
             point_names=("lv_seed",),
             template_method="random-walk",
+        ),
+        Analysis(
+            "mitral",
+            "Long-axis cine MRI: mitral annulus shape and motion.",
+            "long-axis cine",
+            ("network",),
+            point_names=POINT_NAMES,
+            takes_views=True,
         ),
     )
 }

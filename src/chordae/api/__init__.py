@@ -3,6 +3,7 @@
 from chordae.api.classifiers import predict_classifier, simulate_features, train_classifier
 from chordae.api.commands import analyze, cine, ct, demo, inspect, run, scar
 from chordae.api.evaluation import evaluate
+from chordae.api.mitral_valve import mitral, mitral_demo
 from chordae.api.options import Options
 from chordae.api.result import Result
 from chordae.api.summary import Summary
@@ -19,6 +20,8 @@ __all__ = [
     "demo",
     "evaluate",
     "inspect",
+    "mitral",
+    "mitral_demo",
     "predict_classifier",
     "run",
     "scar",

@@ -9,7 +9,7 @@ from typing import Any, Unpack
 
 from chordae.analyses import ANALYSES, Analysis
 from chordae.api.case import Case
-from chordae.api.choice import fitting, listing, named
+from chordae.api.choice import fitting, ids_in, listing, named
 from chordae.api.dicom import check_is_dicom
 from chordae.api.options import File, Options, SettingValues, body_surface, make_request
 from chordae.api.result import Result
@@ -80,7 +80,8 @@ def analyze(
 ) -> Result:
     """Run every analysis that the study allows. One that fails is named in `failed`, and does not lose the others.
 
-    `series` may name one series for each analysis. A setting's name may begin with its analysis, as in `cine.views`.
+    `series` may name one series for each analysis, and several for mitral. A setting's name may begin with its
+    analysis, as in `cine.views`.
     `each` holds options for single analyses, as in `{"cine": {"labels": file}}`.
     """
     shares, saved = share_out(settings or {}), _saved(corrections)
@@ -92,7 +93,7 @@ def analyze(
     if dicom:
         check_is_dicom(opened)
     body_surface(opened, height, weight)
-    wanted = _series_for_each(opened, [series] if isinstance(series, str | int) else series or [])
+    wanted = _series_for_each(opened, ids_in(series))
     results: dict[str, AnalysisResult] = {}
     skipped: dict[str, str] = {}
     errors: dict[str, Exception] = {}
@@ -163,16 +164,16 @@ def share_out(settings: SettingValues) -> dict[str, dict[str, float | str]]:
     return shares
 
 
-def _series_for_each(study: Study, ids: Sequence[str | int]) -> dict[str, str | int]:
-    wanted: dict[str, str | int] = {}
+def _series_for_each(study: Study, ids: Sequence[str]) -> dict[str, str]:
+    wanted: dict[str, str] = {}
     for given in ids:
         kinds = {series.recognition.stands_in_for or series.kind for series in named(study, given)}
         takers = [name for name, analysis in ANALYSES.items() if analysis.series_kind in kinds]
         if not takers:
             raise Refusal(f"No analysis takes series {given}. To measure it regardless, run that analysis's command.")
-        if any(name in wanted for name in takers):
+        if any(name in wanted and not ANALYSES[name].takes_views for name in takers):
             raise Refusal(f"--series names two series for {takers[0]}. Give one for each analysis.")
-        wanted |= dict.fromkeys(takers, given)
+        wanted |= {name: f"{wanted[name]},{given}" if name in wanted else given for name in takers}
     return wanted
 
 

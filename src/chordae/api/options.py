@@ -40,7 +40,7 @@ class Options(TypedDict, total=False):
     points: File | GivenPoints | None
     corrections: File | None
     dicom: bool | None
-    series: str | int | None
+    series: str | int | Sequence[str | int] | None
     height: float | None
     weight: float | None
     settings: SettingValues | None
@@ -158,15 +158,19 @@ def _origin(source: object) -> str:
     return str(source) if isinstance(source, str | PathLike) else "The list of points"
 
 
-def check_points(points: NamedPoints, scan: Image, source: object) -> None:
+def check_points(points: NamedPoints, scans: Sequence[Image], source: object) -> None:
+    last = max(scan.frame_count for scan in scans) - 1
+
+    def inside(position: Array) -> bool:
+        return any(scan.grid.contains(position) for scan in scans)
+
     placed = [(name, frame, position) for name, frames in points.items() for frame, position in frames.items()]
     for name, frame, position in placed:
-        if frame is not None and not 0 <= frame < scan.frame_count:
-            last = scan.frame_count - 1
+        if frame is not None and not 0 <= frame <= last:
             raise Refusal(f"{_origin(source)} puts {name} in frame {frame}, but the scan's frames are 0 to {last}.")
-        if not scan.grid.contains(position):
+        if not inside(position):
             hint = "Check that it was placed on this scan, in LPS millimetres."
-            if all(scan.grid.contains(other * RAS_TO_LPS) for _, _, other in placed):
+            if all(inside(other * RAS_TO_LPS) for _, _, other in placed):
                 hint = "The points would fit if mirrored, so they seem to be RAS: negate x and y to get LPS."
             raise Refusal(f"{_origin(source)} puts {name} at {position.round(1).tolist()}, outside the scan. {hint}")
 

@@ -64,6 +64,9 @@ class Result:
         `overwrite` replaces an earlier result and nothing else. A file of it that was edited since is kept under
         another name; those names are returned.
         """
+        for result in self.analyses.values():
+            for each in filter(None, (result, result.automatic)):
+                each.study_name = each.study_name or Path(out).resolve().name
         kept = write_folder(Path(out), self._files_with_corrections(), overwrite, self.inputs)
         for result in self.analyses.values():
             if result.source:

@@ -58,13 +58,17 @@ def _common(
 def demo(
     out: Out,
     seed: Annotated[int, typer.Option(help="Chooses the heart, its pose and its noise.")] = 519,
-    frames: Annotated[int, typer.Option(help="Phases in the beat.")] = 10,
+    frames: Annotated[int | None, typer.Option(help="Phases in the beat: 10, or 25 for mitral.")] = None,
+    analysis: Annotated[str, typer.Option(metavar="NAME", help="What to simulate and run: ct or mitral.")] = "ct",
     overwrite: Overwrite = False,
 ) -> None:
-    """Simulate a CT study, analyse it, and show the results beside the known truth."""
+    """Simulate a study, analyse it, and show the results beside the known truth."""
     from chordae import api
 
-    _produce(lambda: api.demo(seed, frames), out, overwrite)
+    demos = {"ct": api.demo, "mitral": api.mitral_demo}
+    if analysis not in demos:
+        raise Refusal(f"There is no demo of {analysis!r}. Choose from: {', '.join(demos)}.")
+    _produce(lambda: demos[analysis](seed) if frames is None else demos[analysis](seed, frames), out, overwrite)
 
 
 @app.command("inspect")
@@ -90,7 +94,7 @@ def analyze(
     study: Study,
     out: Out,
     series: Annotated[
-        list[str] | None, typer.Option(metavar="ID", help="Choose among fitting series. Once for each analysis.")
+        list[str] | None, typer.Option(metavar="ID", help="Choose among fitting series. Repeatable.")
     ] = None,
     height: Height = None,
     weight: Weight = None,
@@ -110,6 +114,7 @@ def analyze(
 def _add_command(analysis: Analysis) -> None:
     methods = f"One of: {', '.join(analysis.methods)}. The first is the default."
     points = f"Use these points (.mrk.json, .fcsv or CSV) instead of finding them: {', '.join(analysis.point_names)}."
+    which = "Name the views: repeat it, or use commas." if analysis.takes_views else "Choose among fitting series."
 
     def command(
         study: Study,
@@ -125,9 +130,7 @@ def _add_command(analysis: Analysis) -> None:
         templates: Annotated[
             Path | None, typer.Option(metavar="FILE", help="Wall shapes from `chordae templates build`, for the walk.")
         ] = None,
-        series: Annotated[
-            str | None, typer.Option(metavar="ID", help="Choose among fitting series; `inspect` lists them.")
-        ] = None,
+        series: Annotated[list[str] | None, typer.Option(metavar="ID", help=f"{which} `inspect` lists them.")] = None,
         height: Height = None,
         weight: Weight = None,
         settings: Settings = None,

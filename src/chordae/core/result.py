@@ -62,6 +62,8 @@ class AnalysisResult:
     comparisons: list[Comparison] = field(default_factory=list)
     features: dict[str, float] = field(default_factory=dict)
     """Inputs for a classifier, which are too many to show."""
+    study_name: str = ""
+    """What the table of features calls the study."""
     truth: dict[str, float] = field(default_factory=dict)
     """Known values to show beside the measurements of a simulated study."""
     source: Source | None = None

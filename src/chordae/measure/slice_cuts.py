@@ -33,7 +33,7 @@ def slice_cuts(stack: Stack, labels: Integers) -> list[Cut]:
     return [
         Cut(
             f"Slice {number} of {count}" + {1: " (base)", count: " (apex)"}.get(number, ""),
-            _grey(pictures[:, index]),
+            grey(pictures[:, index]),
             window.pixel_mm,
             [Overlay(name, [_outline(mask, window) for mask in masks[:, index]]) for name, masks in outlined.items()],
         )
@@ -49,7 +49,7 @@ def _around_the_heart(stack: Stack, labels: Integers) -> Window:
     return stack.window((low + high) / 2, round(side_mm / pixel_mm), pixel_mm)
 
 
-def _grey(frames: Floats) -> Integers:
+def grey(frames: Floats) -> Integers:
     """One window for all of a slice's frames, so that it does not flicker as it plays."""
     black, white = frames.min(), np.percentile(frames[:, ::2, ::2], WHITE_PERCENTILE)
     return (np.clip((frames - black) / max(white - black, 1e-12), 0, 1) * 255).astype(np.uint8)
