@@ -9,6 +9,7 @@ from chordae.core.version import __version__
 __all__ = [
     "Refusal",
     "Result",
+    "Session",
     "Summary",
     "__version__",
     "analyze",
@@ -21,6 +22,7 @@ __all__ = [
     "inspect",
     "mitral",
     "predict_classifier",
+    "review",
     "scar",
     "simulate_features",
     "train_classifier",
@@ -29,6 +31,7 @@ __all__ = [
 if TYPE_CHECKING:
     from chordae.api import (
         Result,
+        Session,
         Summary,
         analyze,
         build_templates,
@@ -44,14 +47,14 @@ if TYPE_CHECKING:
         train_classifier,
     )
     from chordae.cohorts import cohort
+    from chordae.viewer import review
 else:
     # Loaded on first use, so that importing chordae or asking it for help does not wait for numpy.
     def __getattr__(name):
         if name not in __all__:
             raise AttributeError(f"module 'chordae' has no attribute {name!r}")
-        if name == "cohort":
-            return import_module("chordae.cohorts").cohort
-        return getattr(import_module("chordae.api"), name)
+        package = {"cohort": "cohorts", "review": "viewer"}.get(name, "api")
+        return getattr(import_module(f"chordae.{package}"), name)
 
     def __dir__():
         return __all__

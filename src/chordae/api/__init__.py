@@ -6,12 +6,14 @@ from chordae.api.evaluation import evaluate
 from chordae.api.mitral_valve import mitral, mitral_demo
 from chordae.api.options import Options
 from chordae.api.result import Result
+from chordae.api.session import Session
 from chordae.api.summary import Summary
 from chordae.api.templates import build_templates
 
 __all__ = [
     "Options",
     "Result",
+    "Session",
     "Summary",
     "analyze",
     "build_templates",

@@ -11,6 +11,7 @@ import typer
 
 from chordae.analyses import ANALYSES, Analysis
 from chordae.cli.cohort import cohort
+from chordae.cli.review import review
 from chordae.cli.shared import SOME_FAILED, Dicom, Out, Overwrite, Settings, setting_pairs
 from chordae.cli.summaries import classifier_app, evaluate
 from chordae.cli.templates import templates_app
@@ -178,6 +179,7 @@ def _produce(analyse: Callable[[], "Result"], out: Path, overwrite: bool, *input
 
 for _analysis in ANALYSES.values():
     _add_command(_analysis)
+app.command()(review)
 app.command()(cohort)
 app.command()(evaluate)
 app.add_typer(classifier_app, name="classifier")
