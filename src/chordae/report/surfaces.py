@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from chordae.algorithms.alignment import axes_about, plane_normal
+from chordae.algorithms.alignment import axes_about
 from chordae.core.anatomy import Mesh
 from chordae.core.arrays import Floats, Points
 from chordae.core.labels import Label
@@ -33,13 +33,19 @@ def scene(result: AnalysisResult) -> dict[str, Any] | None:
     if not any(len(mesh.faces) for mesh in meshes):
         return None
     meshes = [_coarsened(mesh, min(MOST_FACES, FACE_BUDGET // len(meshes))) for mesh in meshes]
-    # A medial model is one valve in one frame, and its points are NaN in the others.
-    medial = meshes[0].radii is not None
-    marks = {
-        name: track[np.isfinite(track).all(axis=(1, 2))] if medial else track for name, track in result.points.items()
-    }
-    axes = _valve_axes(meshes[0], marks["aortic_annulus"][0]) if medial else _view_axes(meshes[0])
-    probes = np.concatenate([mesh.vertices for mesh in meshes]) @ axes.T
+    marks, outline = result.points, []
+    parts = {int(label): part for label, part in SURFACES.items()}
+    if meshes[0].radii is not None:
+        # A medial model is one valve in one frame, and its points are NaN in the others.
+        marks = {name: track[np.isfinite(track).all(axis=(1, 2))] for name, track in marks.items()}
+        parts = {n: (name, UNNAMED_SURFACE) for n, name in enumerate(CUSP_COLOURS, start=1)}
+        axes = _valve_axes(marks["aortic_annulus"][0])
+    elif result.anatomy and not result.anatomy.labels.size and "mitral_annulus" in marks:
+        parts, outline = {0: ("Between the six points", UNNAMED_SURFACE)}, list(marks["mitral_annulus"])
+        axes = _valve_axes(outline[0][::-1])
+    else:
+        axes = _view_axes(meshes[0])
+    probes = np.concatenate([*(mesh.vertices for mesh in meshes), *outline]) @ axes.T
     centre = (probes.min(axis=0) + probes.max(axis=0)) / 2
     radius = float(np.linalg.norm(probes - centre, axis=1).max())
 
@@ -47,7 +53,6 @@ def scene(result: AnalysisResult) -> dict[str, Any] | None:
         return (points @ axes.T - centre) / radius
 
     labels = np.unique(np.concatenate([_labels(mesh) for mesh in meshes])).tolist()
-    parts = {n: (name, UNNAMED_SURFACE) for n, name in enumerate(CUSP_COLOURS, start=1)} if medial else SURFACES
     return {
         "thickness": _thickness_scale(meshes[0]),
         "steps": STEPS,
@@ -119,9 +124,10 @@ def _view_axes(mesh: Mesh) -> Floats:
     return np.array([[1.0, 0, 0], [0, 0, 1], [0, -1, 0]])
 
 
-def _valve_axes(mesh: Mesh, annulus: Points) -> Floats:
-    """Rightward, upward and toward the viewer: looking down into the valve at a slant, from the aorta."""
-    right, back, up = axes_about(plane_normal(annulus, mesh.vertices.mean(axis=0)), annulus[0] - annulus.mean(axis=0))
+def _valve_axes(ring: Points) -> Floats:
+    """Rightward, upward and toward the viewer: at a slant from the side on which the ring runs anticlockwise."""
+    ring = ring - ring.mean(axis=0)
+    right, back, up = axes_about(np.cross(ring, np.roll(ring, -1, axis=0)).sum(axis=0), ring[0])
     sine, cosine = np.sin(VALVE_TILT), np.cos(VALVE_TILT)
     return np.array([right, cosine * back + sine * up, cosine * up - sine * back])
 

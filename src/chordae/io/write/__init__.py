@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from chordae.core.result import AnalysisResult
+from chordae.io.write.features import features_table
 from chordae.io.write.labels import label_map
 from chordae.io.write.markups import markups
 from chordae.io.write.meshes import poly_data
@@ -15,7 +16,8 @@ from chordae.io.write.viewers import viewer_files
 def analysis_files(name: str, result: AnalysisResult) -> Iterator[tuple[str, bytes]]:
     """The path and content of each file in an analysis's own folder."""
     if result.anatomy:
-        yield f"{name}/labels.nii.gz", label_map(result.anatomy, result.timing)
+        if result.anatomy.labels.size:
+            yield f"{name}/labels.nii.gz", label_map(result.anatomy, result.timing)
         for part, meshes in result.anatomy.meshes.items():
             for frame, mesh in enumerate(meshes):
                 yield f"{name}/meshes/{part}_{frame:02}.vtp", poly_data(mesh)
@@ -26,4 +28,6 @@ def analysis_files(name: str, result: AnalysisResult) -> Iterator[tuple[str, byt
         yield f"{name}/points/frame_{frame:02}.mrk.json", markups(result.points, frame)
     if result.curves:
         yield f"{name}/curves.csv", curves_table(result)
+    if result.features:
+        yield f"{name}/features.csv", features_table(result)
     yield from viewer_files(name, result)

@@ -102,7 +102,7 @@ function skin(values, hoops, radius, tint, at) {
 function markTriangles(scene, frame) {
   const values = [], millimetre = Math.min(scene.millimetre, 1 / HEART_MM);
   for (const { kind, colour, frames } of scene.marks) {
-    const points = frames[Math.min(frame, frames.length - 1)];
+    const points = frames[Math.round((frame * frames.length) / scene.frames.length) % frames.length];
     if (kind === "dots") {
       for (const point of points) {
         skin(values, 7, DOT_MM * millimetre, rgb(colour), (hoop, angle) => {
@@ -185,7 +185,7 @@ function surfaceView(panel, scene) {
     gl.viewport(0, 0, width, height);
     gl.clear(gl.COLOR_BUFFER_BIT | gl.DEPTH_BUFFER_BIT);
     // A heart is taller than it is wide, but a valve is not.
-    const size = Math.min((scene.thickness ? 1 : 1.2) * width, height);
+    const size = Math.min((scene.millimetre > 1 / HEART_MM ? 1 : 1.2) * width, height);
     gl.uniform2f(uniform("zoom"), size / width, size / height);
     const { m11, m12, m13, m21, m22, m23, m31, m32, m33 } = turn;
     gl.uniformMatrix3fv(uniform("turn"), false, [m11, m12, m13, m21, m22, m23, m31, m32, m33]);
