@@ -13,7 +13,7 @@ from chordae.core.progress import track
 from chordae.core.threads import each_frame
 from chordae.evaluation.label_maps import compare_labels, is_scan
 from chordae.evaluation.landmarks import compare_points
-from chordae.evaluation.records import Comparison
+from chordae.evaluation.records import Comparison, Conflict
 from chordae.evaluation.references import Reference, find_references
 from chordae.evaluation.values import Units, compare_values, known_names
 from chordae.io import read_labels
@@ -96,6 +96,8 @@ def _compare(
                 comparison.note("info", "scan-passed-over", "Volumes of many grey values were taken for scans.")
             else:
                 compare_labels(comparison, choices.renumbered(image), reference.tags, result)
+        except Conflict as conflict:
+            return Comparison(study.name, problems=[f"{reference.file.as_posix()}: {conflict}"])
         except Refusal as refusal:
             comparison.problems.append(f"{reference.file.as_posix()}: {refusal}")
     if comparison.compared and any(saved.corrected for saved in result.values()):

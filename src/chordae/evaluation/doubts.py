@@ -6,13 +6,14 @@ import numpy as np
 
 from chordae.core.estimates import counted, some_of
 from chordae.core.findings import Finding
+from chordae.evaluation.agreement import LEAST_FOR_SPREAD
 from chordae.evaluation.records import Comparison
 from chordae.evaluation.summary import Compared, grouped, title
 
 FEW_STUDIES = 20
 MOST_RATIO = 5.0
 ABSENCES = {
-    "failed": "had a reference but could not be compared, and the figures lack them",
+    "failed": "had a reference but could not be compared",
     "partial": "had a reference that could be compared only in part",
     "no-result": "of the reference had no result",
     "no-reference": "had no reference",
@@ -53,9 +54,10 @@ def findings(
     for status, words in ABSENCES.items():
         if names := [each.study for each in comparisons if each.status == status]:
             expected = status == "no-reference" or (status == "no-result" and one_result)
-            yield Finding(
-                "info" if expected else "warning", status, f"{counted(len(names))} {words}: {some_of(names)}."
-            )
+            # One study's reason is worth saying at once. The report and studies.csv have those of many.
+            reason = by_status[status][0].problems if len(names) == 1 else []
+            message = " ".join([f"{counted(len(names))} {words}: {some_of(names)}.", *reason])
+            yield Finding("info" if expected else "warning", status, message)
     notes = grouped(((note, each.study) for each in comparisons for note in each.findings), lambda pair: pair[0])
     for note, pairs in notes.items():
         where = f" In {counted(len(pairs))}: {some_of([study for _, study in pairs])}."
@@ -70,5 +72,6 @@ def findings(
             yield Finding("warning", "other-unit", message)
     count = len(by_status["compared"]) + len(by_status["partial"])
     if count < FEW_STUDIES:
-        message = f"With {counted(count)}, intervals and limits of agreement are rough. Under three there are none."
+        message = f"With {counted(count)}, intervals and limits of agreement are rough."
+        message = message if count >= LEAST_FOR_SPREAD else "Intervals and limits of agreement need three studies."
         yield Finding("info", "few-studies", message)

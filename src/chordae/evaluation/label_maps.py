@@ -14,7 +14,7 @@ from chordae.core.labels import Label
 from chordae.evaluation.lattice import on_reference_lattice, same_voxels
 from chordae.evaluation.masks import dice, surface_distances
 from chordae.evaluation.names import Tags
-from chordae.evaluation.records import Comparison, Overlap
+from chordae.evaluation.records import Comparison, Conflict, Overlap
 from chordae.evaluation.structures import HEART, LESIONS, sought_by, structures_of
 from chordae.io import read_labels
 from chordae.io.results import SavedAnalysis
@@ -39,24 +39,37 @@ def compare_labels(into: Comparison, reference: Image, tags: Tags, result: Mappi
     frames = range(found.frame_count) if reference.frame_count > 1 else [tags.frame_in(result[name], found.frame_count)]
     overlaps, confusion = [], np.zeros((VALUES, VALUES), int)
     for index, frame in enumerate(frames):
-        if (drawn := reference.read(index)).any():
-            _check_place(into, drawn, reference.grid, found.grid, name)
-            ours, theirs, grid = on_reference_lattice(found.read(frame), found.grid, drawn, reference.grid)
-            overlaps += _overlaps(into.study, name, frame, ours, theirs, grid)
-            confusion += _confusion(ours, theirs)
+        if not (drawn := reference.read(index)).any():
+            continue
+        labels = found.read(frame)
+        if name == "cusps" and found.frame_count > 1 and not labels.any():
+            into.note("warning", "frame-not-analysed", f"The result has no cusps in frame {frame}, which was left out.")
+            continue
+        _check_place(into, drawn, reference.grid, found.grid, name)
+        ours, theirs, grid = on_reference_lattice(labels, found.grid, drawn, reference.grid)
+        overlaps += _overlaps(into.study, name, frame, ours, theirs, grid)
+        confusion += _confusion(ours, theirs)
     if not confusion.any():
-        raise Refusal("It is empty. Check the file, and any --label-map.")
-    earlier = {(each.analysis, each.structure, each.frame) for each in into.overlaps if each.reference_volume_ml}
-    for each in overlaps:
-        if each.reference_volume_ml and (each.analysis, each.structure, each.frame) in earlier:
-            raise Refusal(
-                f"Another file also labels {each.structure} in frame {each.frame}. Give one reader at a time."
-            )
-    into.overlaps += overlaps
+        raise Refusal("It is empty in the frames that were analysed. Check the file, and any --label-map or --frame.")
+    into.overlaps = _joined(into.overlaps, overlaps)
     into.sought |= {(name, structure) for structure in sought_by(name, result[name].method)}
     into.lies_in |= _meanings(confusion, name)
     if isinstance(tags.frame, str) and reference.frame_count < found.frame_count:
         into.note("info", "frame-from-result", "Files named _ed or _es were compared in the result's own such frame.")
+
+
+def _joined(earlier: list[Overlap], later: list[Overlap]) -> list[Overlap]:
+    """Scar may come in a file of its own, and then overrules its absence from the wall's."""
+    joined: dict[tuple[str, str, int], Overlap] = {}
+    for each in (*earlier, *later):
+        first = joined.setdefault(key := (each.analysis, each.structure, each.frame), each)
+        if not first.reference_volume_ml:
+            joined[key] = each
+        elif each is not first and each.reference_volume_ml:
+            raise Conflict(
+                f"Another file also labels {each.structure} in frame {each.frame}. Give one reader at a time."
+            )
+    return list(joined.values())
 
 
 def _counterpart(reference: Image, tags: Tags, result: Mapping[str, SavedAnalysis]) -> tuple[str, Image]:

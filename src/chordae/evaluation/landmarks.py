@@ -11,7 +11,7 @@ from chordae.core.errors import Refusal
 from chordae.core.estimates import some_of
 from chordae.evaluation.names import Tags, checked_frame
 from chordae.evaluation.points import distance_to_ring, distances_to_path, point_distances
-from chordae.evaluation.records import Comparison, PointError
+from chordae.evaluation.records import Comparison, Conflict, PointError
 from chordae.io.placement import RAS_TO_LPS
 from chordae.io.points import Entry
 from chordae.io.results import SavedAnalysis
@@ -27,7 +27,7 @@ def compare_points(into: Comparison, entries: list[Entry], tags: Tags, result: M
         if len(found) < 3 and len(given) > len(found):
             raise Refusal(f"It places {name} {len(given)} times in frame {frame}. Keep one, or add a column frame.")
         if any((each.analysis, each.point, each.frame) == (analysis, name, frame) for each in into.points):
-            raise Refusal(f"Another file also places {name} in frame {frame}. Give one reader at a time.")
+            raise Conflict(f"Another file also places {name} in frame {frame}. Give one reader at a time.")
         if np.isfinite(found).all():
             errors.append(PointError(into.study, analysis, name, frame, _distance(name, given, found)))
             mirrored.append(_distance(name, given * RAS_TO_LPS, found))

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 from chordae.analyses import ANALYSES
 from chordae.core.errors import Refusal
 from chordae.io.results import SavedAnalysis
@@ -32,10 +34,16 @@ class Tags:
                 return extreme.frame
         elif self.frame is not None:
             return checked_frame(self.frame, frame_count)
+        elif len(analysed := _frames_with_points(analysis)) == 1:
+            return analysed.pop()
         raise Refusal(
             f"It does not say which of the result's {frame_count} frames it is for. Add --frame N, or end the file's "
             "name in _frameN; frames count from 0."
         )
+
+
+def _frames_with_points(analysis: SavedAnalysis) -> set[int]:
+    return {n for track in analysis.points.values() for n, points in enumerate(track) if np.isfinite(points).all()}
 
 
 def checked_frame(frame: int, frame_count: int) -> int:
@@ -53,9 +61,9 @@ def possible_studies(file: Path) -> Iterator[str]:
         name = name[: tag.start()] if (tag := LAST_TAG.search(name)) else ""
 
 
-def bare_name(file: Path) -> str:
+def bare_name(name: str) -> str:
     """Without its tags. Empty for a name such as labels.nii.gz."""
-    return LAST_TAG.sub("", list(possible_studies(Path(file.name)))[-1])
+    return LAST_TAG.sub("", ["", *possible_studies(Path(name))][-1])
 
 
 def tags_of(file: Path, study: str, frame: int | None) -> Tags:

@@ -3,9 +3,14 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+from chordae.core.errors import Refusal
 from chordae.core.findings import Finding
 
 Status = Literal["compared", "partial", "failed", "no-reference", "no-result"]
+
+
+class Conflict(Refusal):
+    """Two references for one thing. Neither may win by the order of their files."""
 
 
 @dataclass(frozen=True)

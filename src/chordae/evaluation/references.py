@@ -1,5 +1,6 @@
 """Finds a user's reference files, and joins them and their rows to studies by name."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass, field, replace
@@ -9,6 +10,7 @@ from chordae.core.errors import Refusal
 from chordae.core.estimates import some_of
 from chordae.core.findings import Finding
 from chordae.evaluation.names import Tags, bare_name, possible_studies, tags_of
+from chordae.evaluation.summary import grouped
 from chordae.evaluation.values import Value, is_long, read_values
 from chordae.io import limits
 from chordae.io.points import Entry, is_point_header, read_entries
@@ -43,7 +45,8 @@ class Reference:
 
     @property
     def name(self) -> str:
-        return self.row_name or bare_name(self.file)
+        """Its study, as far as it says. Empty for labels.nii.gz, or ct/points/frame_00.mrk.json."""
+        return self.row_name or bare_name(self.file.name) or bare_name(self.file.parts[0])
 
 
 @dataclass(eq=False)
@@ -60,13 +63,7 @@ def find_references(
     """`known` are the names of the results' measurements, and `frame` is for files that name none."""
     found = References()
     references = list(_read_all(path, known, found))
-    matched = match_studies((name for each in references for name in each.names), (study.name for study in studies))
-    failed = {study.name for study in studies if study.failure}
-    # A label map that lay among the scans is in a cohort too, as a failed study of its own name.
-    owners = [
-        min((matched[name] for name in each.names if name in matched), key=failed.__contains__, default=None)
-        for each in references
-    ]
+    owners = _owners(references, studies)
     if one_result:
         owners = _of_the_only_study(references, owners, studies[0].name, found)
     for reference, owner in zip(references, owners, strict=True):
@@ -75,7 +72,7 @@ def find_references(
         elif reference.problem:
             raise Refusal(reference.problem)
         else:
-            found.unmatched.append(reference.name or next(iter(reference.file.parts)))
+            found.unmatched.append(reference.name or reference.file.as_posix())
     found.unmatched = list(dict.fromkeys(found.unmatched))
     if not found.by_study:
         raise Refusal(
@@ -86,21 +83,35 @@ def find_references(
     return found
 
 
+def _owners(references: list[Reference], studies: Sequence[SavedStudy]) -> list[str | None]:
+    matched: dict[str, str] = {}
+    # Each table apart from the paths, since one may spell as 7 what the others call 007.
+    for alike in grouped(references, lambda each: each.file if each.row_name else None).values():
+        matched |= match_studies((name for each in alike for name in each.names), (study.name for study in studies))
+    # A label map that lay among the scans is in a cohort too, as a failed study of its own name.
+    failed = {study.name for study in studies if study.failure}
+    return [
+        min((matched[name] for name in each.names if name in matched), key=failed.__contains__, default=None)
+        for each in references
+    ]
+
+
 def _of_the_only_study(
     references: list[Reference], owners: list[str | None], study: str, found: References
 ) -> list[str | None]:
-    """One result needs no name, unless the reference is for several studies."""
-    names = defaultdict(set)
-    for reference in references:
-        names[bool(reference.labels), bool(reference.points)].add(reference.name or reference.file.parent.parts[:1])
-    if any(len({name for name in alike if name}) > 1 for alike in names.values()):
-        return owners
-    if others := sorted(
-        {each.row_name for each, owner in zip(references, owners, strict=True) if each.row_name and not owner}
-    ):
-        message = f"The reference names the study {some_of(others)}, and was taken to be that of the result {study}."
-        found.findings.append(Finding("info", "other-name", message))
-    return [study] * len(references)
+    """One result needs no name, but a kind of reference that has several studies, or names this one, goes by name."""
+    owners = list(owners)
+    kinds = grouped(range(len(references)), lambda n: (bool(references[n].labels), bool(references[n].points)))
+    for alike in kinds.values():
+        names = {references[n].name for n in alike} - {""}
+        by_name = len(names) > 1 or any(owners[n] for n in alike)
+        for n in alike:
+            if not (by_name and references[n].name):
+                owners[n] = study
+        if names and not by_name and any(references[n].row_name or re.search(r"\d", references[n].name) for n in alike):
+            message = f"The reference named {min(names)} was taken to be that of the result {study}."
+            found.findings.append(Finding("info", "other-name", message))
+    return owners
 
 
 def _read_all(path: Path, known: Set[str], found: References) -> Iterator[Reference]:

@@ -23,6 +23,7 @@ OVERLAP_METRICS = {
 }
 FROM_LABELS = {"labelled_volume": "volume", "labelled_least_volume": "least volume", "labelled_fraction": "emptying"}
 ALL_POINTS = "all_points"
+ABBREVIATIONS = ("lv", "rv", "la", "edv", "esv", "sv", "ef", "mapse", "fwhm", "d")
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,9 +119,12 @@ def volume_pairs(overlaps: Sequence[Overlap]) -> Iterator[Pair]:
 
 
 def title(analysis: str, name: str) -> str:
-    """A structure, or a measurement of its labels, in words. Other names are shown as results.json has them."""
+    """A structure, point or measurement in words."""
     structures = structures_of(analysis)
     for ending, words in FROM_LABELS.items():
         if (structure := name.removesuffix(f"_{ending}")) != name and structure in structures:
             return f"{structures[structure].title} {words}, from labels"
-    return structures[name].title if name in structures else "All points" if name == ALL_POINTS else name
+    if name in structures:
+        return structures[name].title
+    words = " ".join(word.upper() if word in ABBREVIATIONS else word for word in name.split("_"))
+    return words[:1].upper() + words[1:]

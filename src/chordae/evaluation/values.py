@@ -5,7 +5,7 @@ from collections.abc import Mapping, Set
 from dataclasses import dataclass
 
 from chordae.core.errors import Refusal
-from chordae.evaluation.records import Comparison, Pair
+from chordae.evaluation.records import Comparison, Conflict, Pair
 from chordae.io.results import SavedAnalysis
 from chordae.io.study_tables import STUDY_COLUMNS
 from chordae.io.table import Table, column_name
@@ -74,8 +74,7 @@ def compare_values(into: Comparison, values: list[Value], result: Mapping[str, S
             pair = Pair(into.study, analysis, name, unit, value, given.value * _factor(given, unit))
             earlier = next((each for each in into.pairs if (each.analysis, each.measurement) == (analysis, name)), None)
             if earlier and earlier.reference != pair.reference:
-                into.pairs.remove(earlier)
-                raise Refusal(f"It gives {name} as {pair.reference:g}, after {earlier.reference:g}. Keep one.")
+                raise Conflict(f"It gives {name} as {pair.reference:g}, after {earlier.reference:g}. Keep one.")
             if not earlier:
                 into.pairs.append(pair)
             if not found:

@@ -16,6 +16,8 @@ from chordae.report.text import number
 LEFT, RIGHT, TOP = 58, 384, 10
 """The plotting area within a drawing 400 wide."""
 MOST_NAMED_DOTS = 300
+LEAST_FOR_WHOLE_BANDS = 6
+"""With fewer studies, the limits' intervals would squeeze the dots into a line."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,6 +72,8 @@ def bland_altman(compared: Compared) -> BlandAltman:
     # Small differences must look small, so the axis spans at least a fiftieth of the values.
     reach = np.abs(means).mean() / 100
     heights = np.array([-reach, reach, *differences, *(at for _, at, _ in lines)])
+    if found.count >= LEAST_FOR_WHOLE_BANDS:
+        heights = np.append(heights, [band for _, _, band in lines])
     axes = Axes(f"Mean of both, {unit}", f"Result − reference, {unit}", _span(means, reach), _span(heights, 0), 220)
     levels = [Level(kind, axes.y([at])[0], axes.y(band) if math.isfinite(band[0]) else []) for kind, at, band in lines]
     dots = list(zip(axes.x(means), axes.y(differences), strict=True))

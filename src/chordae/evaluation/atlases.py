@@ -1,0 +1,120 @@
+"""Leave-one-out scores of a set of cusp atlases: each is segmented from the others, and compared with its labels."""
+
+from collections.abc import Sequence
+from dataclasses import astuple, dataclass, field
+
+import numpy as np
+
+from chordae.algorithms.warps import Warp, likeliest
+from chordae.analyses.cusps import checks
+from chordae.analyses.cusps.consensus import consensus_either_way
+from chordae.analyses.cusps.measurements import cusp_anatomy, measure_cusps
+from chordae.analyses.cusps.medial import CuspModel, fit_label_map
+from chordae.analyses.cusps.pipeline import fit_consensus
+from chordae.analyses.cusps.placement import IDENTITY
+from chordae.analyses.cusps.references import Reference, prepared
+from chordae.analyses.cusps.settings import Settings
+from chordae.core.arrays import Floats, Integers
+from chordae.core.atlas import Atlas
+from chordae.core.errors import Refusal
+from chordae.core.grid import Grid
+from chordae.core.progress import track
+from chordae.core.result import Measurement
+from chordae.evaluation.agreement import LEAST_FOR_SPREAD, agreement
+from chordae.evaluation.masks import dice, surface_distances
+
+STEPS = ("One atlas alone", "Majority vote", "Joint label fusion", "Medial model", "Model fitted to the labels")
+SCORES = ("Dice", "Mean, mm", "95th percentile, mm", "Largest, mm")
+Table = tuple[list[str], list[list[str]]]
+
+
+@dataclass(eq=False)
+class LeftOut:
+    name: str
+    scores: dict[str, Floats] = field(default_factory=dict)
+    """`SCORES` for each of `STEPS`. A step that gave nothing has a Dice of 0, and distances that are NaN."""
+    found: dict[str, Measurement] = field(default_factory=dict)
+    reference: dict[str, Measurement] = field(default_factory=dict)
+    """The measurements of the model fitted to the atlas's own labels."""
+    remarks: list[str] = field(default_factory=list)
+    """The codes of the atlases' warnings, and the refusals that `cusps` would give."""
+
+
+@dataclass(frozen=True, eq=False)
+class AtlasCheck:
+    atlases: list[LeftOut]
+    simulated: bool
+
+    def mean(self, step: str) -> dict[str, float]:
+        return {name: float(np.mean(values)) for name, values in zip(SCORES, self._scores(step), strict=True)}
+
+    def accuracy_table(self) -> Table:
+        rows = [[step, *(_spread(values, 2) for values in self._scores(step))] for step in STEPS]
+        return ["Step", *SCORES], rows
+
+    def agreement_table(self) -> Table:
+        """Each measurement against that of the model fitted to the labels, over the valves that have both."""
+        rows = []
+        for name, first in {name: one for atlas in self.atlases for name, one in atlas.reference.items()}.items():
+            both = [atlas for atlas in self.atlases if name in atlas.found and name in atlas.reference]
+            if len(both) >= LEAST_FOR_SPREAD:
+                reference, found = np.array([(one.reference[name].value, one.found[name].value) for one in both]).T
+                digits, fit = 0 if first.unit == "mm²" else 2, agreement(found - reference)
+                related = f"{np.corrcoef(reference, found)[0, 1]:.2f}" if reference.std() and found.std() else ""
+                limits = f"{fit.lower_limit:.{digits}f} to {fit.upper_limit:.{digits}f}"
+                spreads = _spread(reference, digits), _spread(found, digits)
+                rows.append([name, first.unit, str(len(both)), *spreads, f"{fit.bias:+.{digits}f}", limits, related])
+        return ["Measurement", "Unit", "n", "From labels", "Automatic", "Bias", "Limits of agreement", "r"], rows
+
+    def _scores(self, step: str) -> list[Floats]:
+        columns = np.array([atlas.scores[step] for atlas in self.atlases]).T
+        return [column[np.isfinite(column)] if np.isfinite(column).any() else column for column in columns]
+
+
+def _spread(values: Floats, digits: int) -> str:
+    return f"{values.mean():.{digits}f} ± {values.std(ddof=min(1, len(values) - 1)):.{digits}f}"
+
+
+def label_scores(found: Integers, labels: Integers, grid: Grid) -> Floats:
+    """`SCORES`: the mean of the three cusps' Dice, and the distances between the whole valves' borders."""
+    overlap = np.mean([dice(found == cusp, labels == cusp) for cusp in (1, 2, 3)])
+    return np.array([overlap, *astuple(surface_distances(found > 0, labels > 0, grid))])
+
+
+def leave_one_out(atlases: Sequence[Atlas], settings: Settings) -> AtlasCheck:
+    references = prepared(atlases)
+    left_out = [
+        _leave_out(atlas, [*references[:n], *references[n + 1 :]], settings)
+        for n, atlas in enumerate(track("Leaving each atlas out", atlases, len(atlases)))
+    ]
+    return AtlasCheck(left_out, any(atlas.simulated for atlas in atlases))
+
+
+def _leave_out(atlas: Atlas, others: Sequence[Reference], settings: Settings) -> LeftOut:
+    """A valve that `cusps` would refuse is scored all the same, so that refusing cannot raise the scores."""
+    nothing = np.array([0, np.nan, np.nan, np.nan])
+    outcome, grid = LeftOut(atlas.name, dict.fromkeys(STEPS, nothing)), atlas.grid
+    found = consensus_either_way(atlas.image, grid, atlas.points, checks.possible_hands(atlas.points), others, settings)
+
+    def scored(probabilities: Floats) -> Floats:
+        return label_scores(likeliest(Warp(IDENTITY).pull(np.pad(probabilities, ((0, 0), *[(1, 1)] * 3)), rimmed, grid)), atlas.labels, grid)
+
+    def measured(step: str, model: CuspModel) -> dict[str, Measurement]:
+        anatomy = cusp_anatomy(model, grid)
+        outcome.scores[step] = label_scores(anatomy.labels[0], atlas.labels, grid)
+        return measure_cusps(anatomy, step).measurements
+
+    rimmed = found.grid.widened(1)
+    votes = np.array(found.candidates)[:, None] == np.arange(1, 4)[:, None, None, None]
+    alone = np.ma.masked_invalid([scored(vote) for vote in votes]).mean(axis=0).filled(np.nan)
+    outcome.scores |= dict(zip(STEPS, (alone, scored(votes.mean(axis=0)), scored(found.probabilities)), strict=False))
+    try:
+        outcome.reference = measured(STEPS[4], fit_label_map(atlas.labels, grid))
+    except Refusal as refusal:
+        outcome.remarks.append(f"Its own labels: {refusal}")
+    try:
+        outcome.found = measured(STEPS[3], fit_consensus(found))
+        outcome.remarks += [finding.code for finding in checks.review_consensus(found)]
+    except Refusal as refusal:
+        outcome.remarks.append(f"Would be refused: {refusal}")
+    return outcome
