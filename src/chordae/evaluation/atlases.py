@@ -5,6 +5,7 @@ from dataclasses import astuple, dataclass, field
 
 import numpy as np
 
+from chordae.algorithms.parts import bounds
 from chordae.algorithms.warps import Warp, likeliest
 from chordae.analyses.cusps import checks
 from chordae.analyses.cusps.consensus import consensus_either_way
@@ -25,6 +26,8 @@ from chordae.evaluation.masks import dice, surface_distances
 
 STEPS = ("One atlas alone", "Majority vote", "Joint label fusion", "Medial model", "Model fitted to the labels")
 SCORES = ("Dice", "Mean, mm", "95th percentile, mm", "Largest, mm")
+SCORED_MM = 12.0
+"""How far about an atlas's cusps its labels are compared."""
 Table = tuple[list[str], list[list[str]]]
 
 
@@ -47,6 +50,13 @@ class AtlasCheck:
 
     def mean(self, step: str) -> dict[str, float]:
         return {name: float(np.mean(values)) for name, values in zip(SCORES, self._scores(step), strict=True)}
+
+    def atlas_table(self) -> Table:
+        rows = [
+            [atlas.name, *(f"{atlas.scores[step][0]:.2f}" for step in STEPS[2:]), "; ".join(atlas.remarks)]
+            for atlas in self.atlases
+        ]
+        return ["Atlas", "Dice of fusion", "Of model", "Of model fitted to labels", "Remarks"], rows
 
     def accuracy_table(self) -> Table:
         rows = [[step, *(_spread(values, 2) for values in self._scores(step))] for step in STEPS]
@@ -93,23 +103,31 @@ def leave_one_out(atlases: Sequence[Atlas], settings: Settings) -> AtlasCheck:
 def _leave_out(atlas: Atlas, others: Sequence[Reference], settings: Settings) -> LeftOut:
     """A valve that `cusps` would refuse is scored all the same, so that refusing cannot raise the scores."""
     nothing = np.array([0, np.nan, np.nan, np.nan])
-    outcome, grid = LeftOut(atlas.name, dict.fromkeys(STEPS, nothing)), atlas.grid
-    found = consensus_either_way(atlas.image, grid, atlas.points, checks.possible_hands(atlas.points), others, settings)
+    outcome, box = (
+        LeftOut(atlas.name, dict.fromkeys(STEPS, nothing)),
+        bounds(atlas.labels > 0, int(SCORED_MM / atlas.grid.spacing.min())),
+    )
+    labels, grid = atlas.labels[box], atlas.grid.part(box)
+    try:
+        hands = checks.possible_hands(atlas.points)
+    except Refusal as refusal:
+        raise Refusal(f"{atlas.name}: {refusal}") from refusal
+    found = consensus_either_way(atlas.image, atlas.grid, atlas.points, hands, others, settings)
 
     def scored(probabilities: Floats) -> Floats:
-        return label_scores(likeliest(Warp(IDENTITY).pull(np.pad(probabilities, ((0, 0), *[(1, 1)] * 3)), rimmed, grid)), atlas.labels, grid)
+        rimmed = np.array([np.pad(cusp, 1) for cusp in probabilities])
+        return label_scores(likeliest(Warp(IDENTITY).pull(rimmed, found.grid.padded(), grid)), labels, grid)
 
     def measured(step: str, model: CuspModel) -> dict[str, Measurement]:
         anatomy = cusp_anatomy(model, grid)
-        outcome.scores[step] = label_scores(anatomy.labels[0], atlas.labels, grid)
+        outcome.scores[step] = label_scores(anatomy.labels[0], labels, grid)
         return measure_cusps(anatomy, step).measurements
 
-    rimmed = found.grid.widened(1)
     votes = np.array(found.candidates)[:, None] == np.arange(1, 4)[:, None, None, None]
     alone = np.ma.masked_invalid([scored(vote) for vote in votes]).mean(axis=0).filled(np.nan)
     outcome.scores |= dict(zip(STEPS, (alone, scored(votes.mean(axis=0)), scored(found.probabilities)), strict=False))
     try:
-        outcome.reference = measured(STEPS[4], fit_label_map(atlas.labels, grid))
+        outcome.reference = measured(STEPS[4], fit_label_map(labels, grid))
     except Refusal as refusal:
         outcome.remarks.append(f"Its own labels: {refusal}")
     try:

@@ -41,6 +41,8 @@ class Valve:
     """Where the closed cusps meet."""
     sag: float
     """How deep a closed cusp's belly hangs, in mm."""
+    gape: float
+    """The distance of a wide open cusp's free edge from the axis, over the hinges'."""
     edge_dip: float
     """How far an open cusp's free edge dips between the commissures, as a share of their height."""
     ripples: Floats
@@ -76,7 +78,7 @@ class Valve:
     @cached_property
     def radii(self) -> Floats:
         """Half the thickness at each point of `sheets`."""
-        swell = 1 + 0.12 * np.stack([_waves(sizes) for sizes in self.ripples[:, 1]])
+        swell = 1 + 0.1 * np.stack([_waves(sizes) for sizes in self.ripples[:, 1]])
         return self.thicknesses[:, None, None] / 2 * swell
 
     @property
@@ -137,7 +139,7 @@ class Valve:
         attachment = outward * self.wall_radius(angle, floor)[:, None] + floor[:, None] * up
         rim = outward * self.radius * self.flare + top[:, None] * up
 
-        open_edge = rim - middle**0.7 * outward * self.radius * (self.flare - 0.93)
+        open_edge = rim - middle**0.7 * outward * self.radius * (self.flare - self.gape)
         open_edge -= middle * up * self.edge_dip * top[:, None]
         opened = np.linspace(attachment, open_edge, 4)
 
@@ -172,18 +174,19 @@ def random_valve(seed: int, opening: float | None = None, cusps: int = 3, pose: 
     opening = drawn_opening if opening is None else opening
     widths = random.uniform(0.87, 1.13, cusps)
     borders = 2 * np.pi * (np.cumsum([0, *widths]) - widths[0] / 2) / widths.sum()
-    height = radius * random.uniform(1.2, 1.55)
+    height = radius * random.uniform(1.15, 1.5)
     return Valve(
         radius=radius,
         borders=borders,
         heights=height * random.uniform(0.94, 1.06, cusps),
         flare=random.uniform(1.0, 1.18),
         sinus_depths=radius * random.uniform(0.24, 0.4) * random.uniform(0.85, 1.15, cusps),
-        openings=opening * random.uniform(0.88, 1.04, cusps) * (1 if cusps == 3 else 0.75),
-        thicknesses=random.uniform(1.3, 2.0) * random.uniform(0.92, 1.08, cusps),
-        meeting=np.array([*random.uniform(-1, 1, 2), height * random.uniform(0.52, 0.68)]),
+        openings=opening ** random.uniform(0.7, 1.4, cusps) * (1 if cusps == 3 else 0.7),
+        thicknesses=random.uniform(1.3, 1.9) * random.uniform(0.92, 1.08, cusps),
+        meeting=np.array([*random.uniform(-1, 1, 2), height * random.uniform(0.4, 0.65)]),
         sag=random.uniform(-1.0, 1.5),
-        edge_dip=random.uniform(0.0, 0.2),
-        ripples=random.uniform(-0.8, 0.8, (cusps, 2, 4)),
+        gape=random.uniform(0.8, 0.95),
+        edge_dip=random.uniform(0.0, 0.25),
+        ripples=random.uniform(-1, 1, (cusps, 2, 4)),
         pose=pose or Transform(np.eye(3), np.zeros(3)),
     )

@@ -11,6 +11,7 @@ from chordae.core.arrays import Array, Floats, Integers, Points, Vector
 from chordae.core.atlas import Atlas
 from chordae.core.grid import Grid
 from chordae.core.image import Image
+from chordae.core.threads import each_frame
 from chordae.simulate.aortic_valve import Valve, random_valve
 from chordae.simulate.echo_tissue import root_and_tissue, smooth_noise
 
@@ -18,10 +19,12 @@ FIELD_MM = 54.0
 """The default volume is a cube this wide about the valve."""
 COMPRESSION = 0.55
 """Grey levels are this power of the echo's amplitude."""
-BEAM_MM = (0.35, 1.1)
+BEAM_MM = (0.35, 1.2)
 """The beam's standard deviation across its direction, at the probe and at `FAR_MM`."""
 FAR_MM = 100.0
 PULSE_MM = 0.3
+ATLAS_OPENINGS = (0, 0, 0, 0, 0.05, 0.12, 0.2, 0.3, 0.4, 0.5, 0.58, 0.65, 0.72, 0.78, 0.84, 0.9, 0.95, 1, 1, 1)
+"""Those of the default atlases. Most frames of a beat are closed or wide open."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,13 +79,22 @@ def simulate_echo(
     return SimulatedEcho(grid, _scan(tissue, world.astype(np.float32), spacing, random), valve.labels(grid), valve)
 
 
+def simulate_atlases() -> list[Atlas]:
+    """The default set."""
+
+    def atlas(seed: int) -> Atlas:
+        return simulate_echo(seed, ATLAS_OPENINGS[seed]).atlas(f"valve-{seed:02}")
+
+    return each_frame("Simulating atlases, once", atlas, len(ATLAS_OPENINGS))
+
+
 def _add_cusps(tissue: Floats, valve: Valve, grid: Grid, random: np.random.Generator) -> None:
     """A cusp is brightest where it faces the probe, and fades where the beam runs along it and in patches."""
     sheets = valve.sheets
     normals = unit(np.cross(np.gradient(sheets, axis=1), np.gradient(sheets, axis=2)))
     facing = np.abs((normals * unit(sheets)).sum(axis=-1))
-    brightness, edge_on = random.uniform(0.55, 0.9), random.uniform(0.4, 0.7)
-    dropout = np.clip(1.1 + 0.4 * smooth_noise(random, grid.shape, 4.0 / grid.spacing[0]), 0.15, 1.15)
+    brightness, edge_on = random.uniform(0.35, 0.75), random.uniform(0.3, 0.6)
+    dropout = np.clip(1 + 0.4 * smooth_noise(random, grid.shape, 4.0 / grid.spacing[0]), 0.15, 1.4)
     voxels, index, depth = valve.nearest_cusp(grid)
     grey = brightness * (edge_on + (1 - edge_on) * facing.ravel()[index]) * dropout[*voxels.T]
     tissue[*voxels.T] = np.maximum(tissue[*voxels.T], grey * np.clip(0.5 + depth / grid.spacing[0], 0, 1))
@@ -90,7 +102,7 @@ def _add_cusps(tissue: Floats, valve: Valve, grid: Grid, random: np.random.Gener
 
 def _scan(tissue: Floats, world: Points, spacing: float, random: np.random.Generator) -> Array:
     """Scatterers summed under a beam that widens with depth, then compressed, smoothed and cut to the sector."""
-    blood, gain, half_angle = random.uniform(0.08, 0.2), random.uniform(200, 260), np.radians(random.uniform(32, 42))
+    blood, gain, half_angle = random.uniform(0.1, 0.22), random.uniform(200, 260), np.radians(random.uniform(32, 42))
     x, y, z = np.moveaxis(world, -1, 0)
     far = np.minimum(np.sqrt(x**2 + y**2 + z**2) / FAR_MM, 1)
 
@@ -99,11 +111,14 @@ def _scan(tissue: Floats, world: Points, spacing: float, random: np.random.Gener
         near, deep = (ndimage.gaussian_filter(values, width * mm / spacing, axes=(1, 2), truncate=3) for mm in BEAM_MM)
         return near + far * (deep - near)
 
-    amplitude = beamed((blood + (1 - blood) * tissue) ** (1 / COMPRESSION))
+    # Side lobes and reverberation leave a haze in the blood.
+    haze = blood * np.exp(0.12 * smooth_noise(random, tissue.shape, 9 / spacing))
+    haze *= np.exp(0.07 * smooth_noise(random, tissue.shape, 2 / spacing))
+    amplitude = beamed((haze + (1 - haze) * tissue) ** (1 / COMPRESSION))
     speckle = np.hypot(*(beamed(random.standard_normal(tissue.shape, np.float32), 0.9) for _ in range(2)))
     speckle /= speckle.mean(axis=(1, 2), keepdims=True)
     # Scanners compound several looks, which leaves only part of the speckle's contrast.
-    grey = (amplitude * (1 + random.uniform(0.45, 0.8) * (speckle - 1))) ** COMPRESSION
-    grey = ndimage.gaussian_filter(grey, random.uniform(0.25, 0.45) / spacing, truncate=3)
+    grey = (amplitude * (1 + random.uniform(0.6, 1.0) * (speckle - 1))) ** COMPRESSION
+    grey = ndimage.gaussian_filter(grey, random.uniform(0.25, 0.55) / spacing, truncate=3)
     in_sector = np.maximum(np.abs(x), np.abs(y)) < z * np.tan(half_angle)
     return (np.clip(gain * grey, 1, 255) * in_sector).astype(np.uint8)

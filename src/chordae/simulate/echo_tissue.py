@@ -39,16 +39,15 @@ def root_and_tissue(valve: Valve, local: Points, voxel_mm: float, random: np.ran
     column = ((np.arctan2(y, x) / (2 * np.pi) + 1) * TABLE_ANGLES).astype(np.intp) % TABLE_ANGLES
     row = ((np.clip(z, -TABLE_REACH_MM, TABLE_REACH_MM) + TABLE_REACH_MM) / TABLE_STEP_MM).astype(np.intp)
     lumen, wall, chamber, far_wall = (table.astype(np.float32)[row, column] for table in _tables(valve, random))
-    beyond = np.hypot(x, y) - lumen
 
     def noise(mm: float) -> Floats:
         return smooth_noise(random, z.shape, mm / voxel_mm)
 
-    ragged = noise(6.0)
-    in_wall = _inside(wall * (1 + 0.15 * ragged) - beyond)
+    beyond, ragged = np.hypot(x, y) - lumen + 0.3 * noise(7.0), noise(6.0)
+    in_wall = _inside(wall * (1 + 0.25 * ragged) - beyond)
     in_chamber = _inside(chamber + 0.9 * ragged) * _inside(far_wall - beyond)
-    around = np.clip(random.uniform(0.4, 0.7) + 0.14 * noise(7.0) + 0.1 * noise(2.5), 0.1, 1) * (1 - in_chamber)
-    return _inside(beyond) * (in_wall * np.clip(0.85 + 0.14 * noise(7.0), 0.4, 1.1) + (1 - in_wall) * around)
+    around = np.clip(random.uniform(0.4, 0.7) + 0.2 * noise(8.0) + 0.1 * noise(2.5), 0.1, 1) * (1 - in_chamber)
+    return _inside(beyond) * (in_wall * np.clip(0.75 + 0.2 * noise(7.0), 0.25, 1.1) + (1 - in_wall) * around)
 
 
 def _tables(valve: Valve, random: np.random.Generator) -> tuple[Floats, Floats, Floats, Floats]:

@@ -1,0 +1,104 @@
+"""What bars a result, and what casts doubt on it."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from chordae.algorithms.warps import likeliest
+from chordae.analyses.cusps.consensus import Consensus
+from chordae.analyses.cusps.placement import USUAL, Landmarks, aligned, misfit
+from chordae.core.anatomy import Anatomy
+from chordae.core.atlas import CUSPS, LANDMARKS
+from chordae.core.errors import Refusal
+from chordae.core.findings import Finding
+from chordae.core.grid import Grid
+
+RADIUS_MM = (6.0, 22.0)
+MOST_MISFIT = 0.36
+"""How far landmarks may lie from those of a usual valve, as a share of its radius."""
+COARSE_MM, COARSEST_MM = 1.0, 2.0
+LEAST_AGREEMENT, GOOD_AGREEMENT, GOOD_CUSP_AGREEMENT = 0.2, 0.5, 0.35
+SOME_UNSEEN, MOST_UNSEEN = 0.1, 0.5
+FAR_MM = 6.0
+
+SIMULATED = Finding(
+    "warning",
+    "simulated-atlases",
+    "The atlases are simulated, and the method has been validated only on normal valves in mid-systole. "
+    "Check the overlays. --atlas takes your own labelled scans.",
+)
+CAUSES = "The landmarks may be misplaced or misnamed, the valve bicuspid or diseased, or its cusps too faint."
+DOUBT = f"{CAUSES} Check the landmarks, try another --frame, or give your own --atlas or --labels."
+
+
+def check_scan(grid: Grid) -> list[Finding]:
+    step = grid.spacing.max()
+    if step > COARSEST_MM or min(grid.shape) < 8:
+        raise Refusal(
+            f"The scan has {' × '.join(map(str, grid.shape))} voxels, up to {step:.3g} mm long. Cusps need a 3D echo "
+            f"volume with voxels of {COARSEST_MM:g} mm or less. Check the export, and the voxel size in its header."
+        )
+    if step <= COARSE_MM:
+        return []
+    message = f"Voxels of {step:.2g} mm are about as thick as a cusp, so its measured thickness is uncertain."
+    return [Finding("warning", "coarse-voxels", message)]
+
+
+def possible_hands(given: Landmarks) -> list[bool]:
+    """Whether the valve may be as `USUAL` is (False) or its mirror image (True). Three points allow both."""
+    if len(given) < 3:
+        raise Refusal(
+            f"cusps needs three landmarks in one frame, and has {len(given)}. With --points, give any three of: "
+            f"{', '.join(LANDMARKS)}. `chordae review` places them. Or give a segmentation with --labels."
+        )
+    if np.ptp(list(given.values()), axis=0).max() < RADIUS_MM[0]:
+        raise Refusal(
+            "The landmarks lie almost in one place. Check that they are in millimetres, and place them again."
+        )
+    poses = {mirrored: aligned(USUAL, given, mirrored) for mirrored in (False, True)}
+    if not RADIUS_MM[0] <= (radius := poses[False].scale) <= RADIUS_MM[1]:
+        raise Refusal(
+            f"The landmarks imply an annulus {2 * radius:.0f} mm across, and {2 * RADIUS_MM[0]:g} to "
+            f"{2 * RADIUS_MM[1]:g} mm can be measured. Check their places and names, and the scan's voxel size."
+        )
+    hands = [mirrored for mirrored, pose in poses.items() if misfit(pose, given) <= MOST_MISFIT * radius]
+    if not hands:
+        raise Refusal(
+            f"The landmarks ({', '.join(given)}) do not lie as those of an aortic valve do. A hinge is the lowest "
+            "point of a cusp's attachment, and a commissure the top of where two cusps meet. Check places and names."
+        )
+    return hands
+
+
+def review_consensus(found: Consensus) -> list[Finding]:
+    labels = likeliest(found.probabilities)
+    agreement, weakest = float(found.agreement.mean()), int(found.agreement.argmin())
+    if agreement < LEAST_AGREEMENT or not np.isin((1, 2, 3), labels).all():
+        raise Refusal(
+            f"The atlases do not agree on three cusps (their overlap is {agreement:.2f}, and {GOOD_AGREEMENT:g} or "
+            f"more is usual). {DOUBT}"
+        )
+    findings = list(_unseen([1 - found.view[labels == cusp].mean() for cusp in (1, 2, 3)]))
+    if agreement < GOOD_AGREEMENT or found.agreement[weakest] < GOOD_CUSP_AGREEMENT:
+        message = (
+            f"The atlases agree only weakly: their overlap is {agreement:.2f}, and {found.agreement[weakest]:.2f} on "
+            f"the {CUSPS[weakest]} cusp. {CAUSES} Do not use the measurements unless the overlays follow the cusps."
+        )
+        findings.append(Finding("warning", "weak-agreement", message))
+    return findings
+
+
+def _unseen(shares: list[float]) -> Iterator[Finding]:
+    worst = int(np.argmax(shares))
+    words = f"About {shares[worst]:.0%} of the {CUSPS[worst]} cusp lies outside the scanned sector"
+    if shares[worst] > MOST_UNSEEN:
+        raise Refusal(f"{words}. Use a volume or --frame that holds the whole valve.")
+    if shares[worst] > SOME_UNSEEN:
+        yield Finding("warning", "cusps-out-of-view", f"{words}. Its shape there is the atlases' guess.")
+
+
+def review_landmarks(given: Landmarks, anatomy: Anatomy) -> list[Finding]:
+    distances = {name: float(np.linalg.norm(anatomy.points[name][0, 0] - point)) for name, point in given.items()}
+    far = [f"{name} by {distance:.0f} mm" for name, distance in distances.items() if distance > FAR_MM]
+    message = f"The fitted valve misses the given landmarks: {', '.join(far)}. One or the other is wrong; check both."
+    return [Finding("warning", "landmarks-missed", message)] if far else []

@@ -1,0 +1,49 @@
+"""One short-axis and two long-axis cuts through the valve, with the model's cusps outlined."""
+
+import numpy as np
+from scipy import ndimage
+from skimage.measure import find_contours
+
+from chordae.algorithms.alignment import axes_about, plane_normal
+from chordae.algorithms.medial.voxels import sheet_labels
+from chordae.algorithms.sampling import sample
+from chordae.core.anatomy import Anatomy
+from chordae.core.arrays import Array, Vector
+from chordae.core.atlas import HINGES
+from chordae.core.grid import Grid
+from chordae.core.views import Cut, Overlay
+from chordae.measure.slice_cuts import grey
+
+PIXELS = 280
+WIDTH = 4.2
+"""In radii of the annulus."""
+NAMES = ("Left cusp", "Non-coronary cusp", "Right cusp")
+
+
+def cusp_cuts(anatomy: Anatomy, volume: Array, frame: int) -> list[Cut]:
+    """As in transoesophageal views: the right cusp is at the bottom, and blood flows to the right."""
+    sheet, annulus = anatomy.sheet, anatomy.points["aortic_annulus"][frame]
+    assert sheet is not None
+    left, non, right = (anatomy.points[name][frame, 0] for name in HINGES)
+    base, middle = annulus.mean(axis=0), sheet.vertices.mean(axis=0)
+    to_right, sideways, flow = axes_about(plane_normal(annulus, middle), right - base)
+    to_left = sideways * np.sign(sideways @ (left - non))
+    centre, radius = base + flow * ((middle - base) @ flow), float(np.linalg.norm(right - base))
+    pixel = WIDTH * radius / PIXELS
+
+    def cut(title: str, through: Vector, across: Vector, down: Vector) -> Cut:
+        steps = pixel * np.array([np.cross(across, down), down, across])
+        plane = Grid.from_axes((1, PIXELS, PIXELS), through - (PIXELS - 1) / 2 * (steps[1] + steps[2]), steps)
+        values = sample(volume, anatomy.grid, plane.to_world(np.moveaxis(np.indices(plane.shape), 0, -1)))
+        labels = sheet_labels(sheet, plane)[0]
+        masks = [ndimage.gaussian_filter((labels == label).astype(float), 1) for label in (1, 2, 3)]
+        outlines = [[path[:, ::-1] for path in find_contours(mask, 0.5)] for mask in masks]
+        overlays = [Overlay(name, [paths]) for name, paths in zip(NAMES, outlines, strict=True)]
+        return Cut(title, grey(np.nan_to_num(values)), pixel, overlays)
+
+    return [
+        cut("Short axis", centre, to_left, to_right),
+        # A little off the middle, where it would run along the line on which the other two cusps meet.
+        cut("Long axis, right and non-coronary cusps", centre - 0.2 * radius * to_left, flow, to_right),
+        cut("Long axis, left and non-coronary cusps", centre - 0.4 * radius * to_right, flow, -to_left),
+    ]

@@ -1,0 +1,111 @@
+"""The cusp analysis's two steps."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from chordae.analyses.cusps import checks, frames
+from chordae.analyses.cusps.consensus import Consensus, consensus, consensus_either_way
+from chordae.analyses.cusps.given import labelled_frame
+from chordae.analyses.cusps.locate import locate
+from chordae.analyses.cusps.measurements import cusp_anatomy, measure_cusps
+from chordae.analyses.cusps.medial import CuspModel, fit_cusps, fit_label_map
+from chordae.analyses.cusps.pictures import cusp_cuts
+from chordae.analyses.cusps.placement import Landmarks
+from chordae.analyses.cusps.references import Reference, prepared
+from chordae.analyses.cusps.settings import Settings
+from chordae.core.anatomy import Anatomy
+from chordae.core.errors import Refusal
+from chordae.core.findings import Finding
+from chordae.core.image import Image
+from chordae.core.request import Request
+from chordae.core.result import AnalysisResult
+
+
+def segment(scan: Image, request: Request[Settings]) -> Anatomy:
+    """Model the three cusps in one frame. The other frames have no labels, and their points are NaN."""
+    if request.frame is not None and request.frame >= scan.frame_count:
+        raise Refusal(f"--frame {request.frame} is not in the scan, whose frames are 0 to {scan.frame_count - 1}.")
+    anatomy, frame = _from_atlases(scan, request) if request.labels is None else _from_labels(scan, request)
+    labels = np.zeros((scan.frame_count, *scan.grid.shape), np.uint8)
+    labels[frame] = anatomy.labels[0]
+    measured = (np.arange(scan.frame_count) == frame)[:, None, None]
+    points = {name: np.where(measured, found, np.nan) for name, found in anatomy.points.items()}
+    return replace(anatomy, labels=labels, points=points)
+
+
+def measure(scan: Image, anatomy: Anatomy, request: Request[Settings]) -> AnalysisResult:
+    frame = int(np.isfinite(anatomy.points["aortic_annulus"][:, 0, 0]).argmax())
+    result = measure_cusps(anatomy, request.method if request.labels is None else "labels", frame)
+    if request.pictures:
+        result.cuts = cusp_cuts(anatomy, scan.read(frame), frame)
+    return result
+
+
+def fit_consensus(found: Consensus) -> CuspModel:
+    try:
+        return fit_cusps(found.probabilities, found.grid, found.location.points)
+    except Refusal as refusal:
+        raise Refusal(f"What the atlases found is not a valve with three cusps. {checks.DOUBT}") from refusal
+
+
+def _from_labels(scan: Image, request: Request[Settings]) -> tuple[Anatomy, int]:
+    assert request.labels is not None
+    named = [frame for frame in frames.points_by_frame(request.points) if frame is not None]
+    wanted = named[0] if request.frame is None and len(named) == 1 else request.frame
+    labels, frame, findings = labelled_frame(request.labels, scan, wanted)
+    anatomy = cusp_anatomy(fit_label_map(labels, request.labels.grid), scan.grid)
+    anatomy.findings += findings
+    return anatomy, frame
+
+
+def _from_atlases(scan: Image, request: Request[Settings]) -> tuple[Anatomy, int]:
+    findings, placed = checks.check_scan(scan.grid), frames.points_by_frame(request.points)
+    for given in placed.values():
+        checks.possible_hands(given)
+    assert request.atlases is not None
+    atlases = request.atlases()
+    found, frame, given = _fuse(scan, placed, request, prepared(atlases))
+    findings += checks.review_consensus(found)
+    anatomy = cusp_anatomy(fit_consensus(found), scan.grid)
+    findings += checks.review_landmarks(given, anatomy)
+    if any(atlas.simulated for atlas in atlases):
+        findings.append(checks.SIMULATED)
+    message = f"{len(found.candidates)} of {len(atlases)} atlases fused; agreement {found.agreement.mean():.2f} of 1."
+    findings.append(Finding("info", "atlas-agreement", message))
+    if scan.frame_count > 1 and request.frame is None:
+        why = "the points are in it" if list(placed) == [frame] else "the valve is most open in it"
+        findings.append(
+            Finding("info", "frame-chosen", f"Frame {frame} was measured, as {why}. --frame chooses another.")
+        )
+    anatomy.findings = findings + anatomy.findings
+    return anatomy, frame
+
+
+def _fuse(
+    scan: Image, placed: dict[int | None, Landmarks], request: Request[Settings], references: Sequence[Reference]
+) -> tuple[Consensus, int, Landmarks]:
+    """The consensus, its frame, and the landmarks that were given in that very frame.
+
+    The valve is first found where the landmarks are, and followed from there to the frame that is wanted.
+    """
+    named, frame = [frame for frame in placed if frame is not None], request.frame
+    if named:
+        start = min(named, key=lambda other: abs(other - (frame or 0)))
+        given = placed[start]
+    else:
+        given = placed[None]
+        start = frames.frame_of_points(scan, given, references, frame)
+    found = consensus_either_way(
+        scan.read(start), scan.grid, given, checks.possible_hands(given), references, request.settings
+    )
+    if frame is None:
+        frame, location = frames.most_open(scan, found.location, start, named or range(scan.frame_count))
+    else:
+        location = frames.carried(scan, found.location, start, frame)
+    if frame == start:
+        return found, frame, given
+    volume, given = scan.read(frame), placed.get(frame, {})
+    location = locate(volume, scan.grid, given or location.points, location.mirrored, references)
+    return consensus(volume, scan.grid, location, references, request.settings), frame, given

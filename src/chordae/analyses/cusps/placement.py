@@ -1,0 +1,58 @@
+"""Where a valve lies, from its landmarks, and the grids that are cut about it."""
+
+import numpy as np
+
+from chordae.algorithms.alignment import Transform, horn_alignment
+from chordae.algorithms.warps import offsets
+from chordae.core.arrays import Floats, Points, Vector
+from chordae.core.atlas import LANDMARKS
+from chordae.core.grid import Grid
+
+Landmarks = dict[str, Vector]
+IDENTITY = Transform(np.eye(3), np.zeros(3))
+
+
+def _ring(degrees: float, radius: float, height: float) -> Points:
+    angles = np.radians(degrees + 120 * np.arange(3))
+    return np.stack([radius * np.cos(angles), radius * np.sin(angles), np.full(3, height)], axis=1)
+
+
+USUAL: Landmarks = dict(zip(LANDMARKS, [*_ring(0, 1, 0), *_ring(60, 1.09, 1.37)], strict=True))
+"""A usual valve's landmarks, in units of its radius, with the blood flowing along z."""
+USUAL_CUSP_CENTRES = _ring(0, 0.7, 0.6)
+ROOT = (1.9, -0.9, 2.2)
+"""The radius, bottom and top of the cylinder that holds the root with some outflow tract and aorta."""
+VALVE = (1.65, -0.45, 1.95)
+"""Those of the cylinder that holds the cusps and the wall about them."""
+
+
+def aligned(source: Landmarks, target: Landmarks, mirrored: bool) -> Transform:
+    """The turn, scale and shift, after a reflection if `mirrored`, that best matches the landmarks they share."""
+    names = [name for name in source if name in target]
+    flip = np.diag([-1.0 if mirrored else 1.0, 1.0, 1.0])
+    start, end = (np.array([points[name] for name in names]) for points in (source, target))
+    fit = horn_alignment(start @ flip, end, np.ones(len(names)))
+    return Transform(fit.matrix @ flip, fit.shift)
+
+
+def misfit(pose: Transform, points: Landmarks) -> float:
+    """The root mean square distance in mm of landmarks from those of the usual valve in that pose."""
+    return float(np.sqrt(np.mean([np.sum((pose(USUAL[name]) - point) ** 2) for name, point in points.items()])))
+
+
+def moved(points: Landmarks, transform: Transform) -> Landmarks:
+    return {name: transform(point) for name, point in points.items()}
+
+
+def box_about(pose: Transform, cylinder: tuple[float, float, float], spacing: float) -> Grid:
+    """A grid whose slices cross the flow. `pose` takes `USUAL` to the valve."""
+    radius, bottom, top = cylinder
+    shape = np.ceil(np.array([top - bottom, 2 * radius, 2 * radius]) * pose.scale / spacing).astype(int)
+    steps = pose.matrix.T[::-1] / pose.scale * spacing
+    return Grid.from_axes(tuple(shape), pose(np.array([0, 0, (top + bottom) / 2])) - (shape - 1) / 2 @ steps, steps)
+
+
+def from_axis(box: Grid) -> Floats:
+    """Each row and column's distance from the middle of a box, as a share of its half width."""
+    _, rows, columns = offsets(box)
+    return np.hypot(rows[:, None], columns) / rows[-1]
