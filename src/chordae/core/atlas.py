@@ -1,9 +1,14 @@
 """The aortic valve's landmarks, and a labelled echo volume that others are segmented from."""
 
-from dataclasses import dataclass
+from __future__ import annotations
 
-from chordae.core.arrays import Array, Integers, Vector
-from chordae.core.grid import Grid
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+# `chordae --help` lists the landmarks, and must not wait for numpy.
+if TYPE_CHECKING:
+    from chordae.core.arrays import Array, Integers, Vector
+    from chordae.core.grid import Grid
 
 CUSPS = ("left", "non-coronary", "right")
 """In the order of their labels, 1 to 3."""
