@@ -54,6 +54,15 @@ class Grid:
         """The centres of the eight outermost voxels."""
         return self.to_world(np.array(list(np.ndindex(2, 2, 2))) * (np.array(self.shape) - 1))
 
+    def part(self, box: tuple[slice, ...]) -> "Grid":
+        """The grid of `array[box]`, for slices with a start of 0 or more and no step."""
+        shape = tuple(min(side.stop, size) - side.start for side, size in zip(box, self.shape, strict=True))
+        return Grid.from_axes(shape, self.to_world(np.array([side.start for side in box])), self.affine[:3, :3].T)
+
+    def padded(self) -> "Grid":
+        """The grid of `np.pad(array, 1)`."""
+        return Grid.from_axes(tuple(size + 2 for size in self.shape), self.to_world(-np.ones(3)), self.affine[:3, :3].T)
+
     def to_world(self, indices: Floats) -> Points:
         return indices @ self.affine[:3, :3].T + self.affine[:3, 3]
 

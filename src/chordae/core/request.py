@@ -1,9 +1,11 @@
 """What a user asks of one analysis, with files already read."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
 from chordae.core.arrays import Floats, Vector
+from chordae.core.atlas import Atlas
 from chordae.core.corrections import Edit
 from chordae.core.image import Image
 
@@ -23,6 +25,10 @@ class Request(Generic[Settings]):
     """Shapes to use instead of the shipped ones."""
     views: dict[str, Image] = field(default_factory=dict)
     """For an analysis of several series, each by what it was taken for. The scan is one of them."""
+    frame: int | None = None
+    """The frame to measure, for an analysis of one."""
+    atlases: Callable[[], Sequence[Atlas]] | None = None
+    """Reads or makes the labelled scans that an analysis segments from."""
     edits: tuple[Edit, ...] = ()
     """A reader's corrections, for `correct` and `measure`."""
     pictures: bool = True
