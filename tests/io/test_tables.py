@@ -19,7 +19,7 @@ def read(folder, text, encoding="utf-8"):
         "study,area\n007,1250.5\n#2,",
         "\ufeffsep=;\r\nStudy;Area (mm²)\r\n007;1.250,5\r\n;\r\n#2;NA\r\n",
         'Study,,\n\n,area,case\n1,"1,250.5",007\n,area,case\n2,n/a,#2',
-        "study\tarea\n\tmm²\n# a remark\n007\t1 250,500\n#2",
+        "study\tarea\n-\tmm²\n# a remark\n007\t1 250,500\n#2",
         "study;area;other\n007;1250,500;x\n#2;;",
     ],
 )

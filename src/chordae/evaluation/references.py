@@ -1,7 +1,7 @@
 """Finds a user's reference files, and joins them and their rows to studies by name."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -85,8 +85,9 @@ def find_references(
 
 def _owners(references: list[Reference], studies: Sequence[SavedStudy]) -> list[str | None]:
     matched: dict[str, str] = {}
+    held = Counter(each.file for each in references)
     # Each table apart from the paths, since one may spell as 7 what the others call 007.
-    for alike in grouped(references, lambda each: each.file if each.row_name else None).values():
+    for alike in grouped(references, lambda each: each.file if held[each.file] > 1 else bool(each.row_name)).values():
         matched |= match_studies((name for each in alike for name in each.names), (study.name for study in studies))
     # A label map that lay among the scans is in a cohort too, as a failed study of its own name.
     failed = {study.name for study in studies if study.failure}

@@ -134,7 +134,9 @@ def _body(path: Path, lines: list[str], start: int, separator: str, headings: li
             raise Refusal(f"{path}: a quotation mark before line {line} is never closed. Remove it.")
         row = [*row, *[""] * len(headings)][: len(headings)]
         if not table.rows and _is_units(row):
-            units |= {name: cell.strip("()[]") for name, cell in zip(table.columns, row, strict=True) if cell}
+            units |= {
+                name: cell.strip("()[]") for name, cell in zip(table.columns, row, strict=True) if cell.strip("-–")
+            }
         else:
             table.rows.append(row)
             table.lines.append(line)
@@ -152,5 +154,5 @@ def _repeats(cell: str, column: str) -> bool:
 
 
 def _is_units(row: list[str]) -> bool:
-    stated = [cell for cell in row[1:] if cell.strip("-")]
-    return bool(stated) and row[0].lower() in ("", "unit", "units", "mm") and all(map(UNITS.fullmatch, stated))
+    stated = [cell for cell in row if cell.strip("-–") and cell.lower() not in ("unit", "units")]
+    return any(row[1:]) and all(map(UNITS.fullmatch, stated))
