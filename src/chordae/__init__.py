@@ -1,4 +1,4 @@
-"""Measure the left heart and its valves from CT and MRI."""
+"""Measure the left heart and its valves from CT, MRI and 3D echo."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING
@@ -14,9 +14,11 @@ __all__ = [
     "__version__",
     "analyze",
     "build_templates",
+    "check_atlas",
     "cine",
     "cohort",
     "ct",
+    "cusps",
     "demo",
     "evaluate",
     "inspect",
@@ -35,8 +37,10 @@ if TYPE_CHECKING:
         Summary,
         analyze,
         build_templates,
+        check_atlas,
         cine,
         ct,
+        cusps,
         demo,
         evaluate,
         inspect,

@@ -17,6 +17,7 @@ from importlib import import_module
 from types import ModuleType
 from typing import Any
 
+from chordae.core.atlas import LANDMARKS
 from chordae.core.long_axis import POINT_NAMES
 
 
@@ -35,6 +36,8 @@ class Analysis:
     """The method that `--templates` serves."""
     takes_views: bool = False
     """Whether it measures several series together, which it finds in `request.views`."""
+    takes_atlases: bool = False
+    """Whether it segments one `--frame` from an `--atlas`. It then cannot start without points or labels."""
 
     @property
     def settings(self) -> type[Any]:
@@ -80,6 +83,15 @@ ANALYSES = {
             ("network",),
             point_names=POINT_NAMES,
             takes_views=True,
+        ),
+        Analysis(
+            "cusps",
+            "3D echo and three landmarks: the aortic cusps, their medial model and their sizes.",
+            "3D echo",
+            ("label-fusion",),
+            takes_labels=True,
+            point_names=LANDMARKS,
+            takes_atlases=True,
         ),
     )
 }

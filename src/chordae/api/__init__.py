@@ -1,5 +1,6 @@
 """What `import chordae` offers. Each function mirrors the command of its name."""
 
+from chordae.api.aortic_cusps import check_atlas, cusps
 from chordae.api.classifiers import predict_classifier, simulate_features, train_classifier
 from chordae.api.commands import analyze, cine, ct, demo, inspect, run, scar
 from chordae.api.evaluation import evaluate
@@ -17,8 +18,10 @@ __all__ = [
     "Summary",
     "analyze",
     "build_templates",
+    "check_atlas",
     "cine",
     "ct",
+    "cusps",
     "demo",
     "evaluate",
     "inspect",

@@ -25,6 +25,9 @@ from chordae.io.corrections import read_corrections
 from chordae.io.volume import study_of
 
 StudyLike = File | Image | Study
+NEEDS_LANDMARKS = (
+    "The aortic cusps need three landmarks. Place them with `chordae review`, or run `chordae cusps --points FILE`."
+)
 
 
 def ct(study: StudyLike, **options: Unpack[Options]) -> Result:
@@ -101,6 +104,9 @@ def analyze(
         if name not in wanted and name not in saved and not fitting(opened, analysis):
             skipped[name] = f"The study has no {analysis.series_kind}."
             continue
+        if analysis.takes_atlases and not (requests[name].points or requests[name].labels or name in saved):
+            skipped[name] = NEEDS_LANDMARKS
+            continue
         try:
             options[name]["series"] = wanted.get(name, options[name].get("series"))
             results[name] = _measure(analysis, opened, requests[name], options[name], saved.get(name))
@@ -111,6 +117,8 @@ def analyze(
         except Exception as fault:
             logging.getLogger("chordae").exception("The %s analysis stopped at a fault in chordae.", name)
             errors[name], skipped[name] = fault, f"It stopped at a fault in chordae ({type(fault).__name__})."
+    if not results and not errors and NEEDS_LANDMARKS in skipped.values():
+        raise Refusal(f"Only the study's 3D echo can be measured. {NEEDS_LANDMARKS}")
     if not results:
         raise _nothing_measured(opened, errors)
     return Result(results, skipped | _unmeasured_kinds(opened), tuple(errors), _files(study))

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import fields, replace
+from numbers import Integral
 from os import PathLike
 from pathlib import Path
 from typing import Any, TypedDict
@@ -11,6 +12,7 @@ from typing import Any, TypedDict
 import numpy as np
 
 from chordae.analyses import Analysis
+from chordae.api.atlases import atlas_source
 from chordae.core.arrays import Array
 from chordae.core.errors import Refusal
 from chordae.core.findings import Finding
@@ -45,6 +47,8 @@ class Options(TypedDict, total=False):
     weight: float | None
     settings: SettingValues | None
     templates: File | None
+    atlas: File | None
+    frame: int | None
 
 
 def make_request(analysis: Analysis, options: Options) -> Request[Any]:
@@ -58,7 +62,19 @@ def make_request(analysis: Analysis, options: Options) -> Request[Any]:
         raise Refusal(f"{analysis.name} has no method {method!r}. Choose from: {', '.join(analysis.methods)}.")
     settings = _settings(analysis, options.get("settings") or {})
     labels, points = _labels(analysis, options), _points(analysis, options.get("points"))
-    return Request(method, settings, labels, points, templates=_templates(analysis, method, options.get("templates")))
+    templates = _templates(analysis, method, options.get("templates"))
+    return _with_atlases(Request(method, settings, labels, points, templates=templates), analysis, options)
+
+
+def _with_atlases(request: Request[Any], analysis: Analysis, options: Options) -> Request[Any]:
+    frame, folder = options.get("frame"), options.get("atlas")
+    if not analysis.takes_atlases:
+        if frame is not None or folder is not None:
+            raise Refusal(f"--frame and --atlas are for `chordae cusps`, not for {analysis.name}. Leave them out.")
+        return request
+    if frame is not None and (not isinstance(frame, Integral) or frame < 0):
+        raise Refusal(f"--frame {frame} is not a frame. Frames are whole numbers that count from 0.")
+    return replace(request, frame=None if frame is None else int(frame), atlases=atlas_source(folder))
 
 
 def _templates(analysis: Analysis, method: str, file: File | None) -> Array | None:

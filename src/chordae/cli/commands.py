@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from chordae.analyses import ANALYSES, Analysis
+from chordae.cli.atlas import atlas_app
 from chordae.cli.cohort import cohort
 from chordae.cli.review import review
 from chordae.cli.shared import SOME_FAILED, Dicom, Out, Overwrite, Settings, setting_pairs
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
     from chordae.api import Result
 
 app = typer.Typer(
-    help="Measure the left heart and its valves from CT and MRI. For research, not for clinical use.",
+    help="Measure the left heart and its valves from CT, MRI and 3D echo. For research, not for clinical use.",
     epilog="Exit status: 0 results written; 2 input refused; 3 partly failed; 1 a fault in the program.",
     add_completion=False,
     no_args_is_help=True,
@@ -115,6 +116,8 @@ def analyze(
 def _add_command(analysis: Analysis) -> None:
     methods = f"One of: {', '.join(analysis.methods)}. The first is the default."
     points = f"Use these points (.mrk.json, .fcsv or CSV) instead of finding them: {', '.join(analysis.point_names)}."
+    if analysis.takes_atlases:
+        points = f"Three or more of these landmarks (.mrk.json, .fcsv or CSV): {', '.join(analysis.point_names)}."
     which = "Name the views: repeat it, or use commas." if analysis.takes_views else "Choose among fitting series."
 
     def command(
@@ -131,6 +134,12 @@ def _add_command(analysis: Analysis) -> None:
         templates: Annotated[
             Path | None, typer.Option(metavar="FILE", help="Wall shapes from `chordae templates build`, for the walk.")
         ] = None,
+        frame: Annotated[
+            int | None, typer.Option(metavar="N", help="Counts from 0. Default: the points' frame, else the most open.")
+        ] = None,
+        atlas: Annotated[
+            Path | None, typer.Option(metavar="DIR", help="Your own labelled scans, instead of simulated ones.")
+        ] = None,
         series: Annotated[list[str] | None, typer.Option(metavar="ID", help=f"{which} `inspect` lists them.")] = None,
         height: Height = None,
         weight: Weight = None,
@@ -143,10 +152,11 @@ def _add_command(analysis: Analysis) -> None:
 
         options = api.Options(method=method, labels=labels, label_map=label_map, points=points, series=series)
         options |= api.Options(height=height, weight=weight, settings=setting_pairs(settings), templates=templates)
-        options |= api.Options(dicom=dicom, corrections=corrections)
+        options |= api.Options(dicom=dicom, corrections=corrections, frame=frame, atlas=atlas)
         _produce(lambda: api.run(analysis.name, study, **options), out, overwrite, labels, points, templates)
 
     offered = {"labels": analysis.takes_labels, "label_map": analysis.takes_labels, "points": analysis.point_names}
+    offered |= dict.fromkeys(("frame", "atlas"), analysis.takes_atlases)
     offered["templates"] = bool(analysis.template_method)
     signature = inspect.signature(command)
     parameters = [parameter for name, parameter in signature.parameters.items() if offered.get(name, True)]
@@ -183,4 +193,5 @@ app.command()(review)
 app.command()(cohort)
 app.command()(evaluate)
 app.add_typer(classifier_app, name="classifier")
+app.add_typer(atlas_app, name="atlas")
 app.add_typer(templates_app, name="templates")
