@@ -55,6 +55,8 @@ class Case:
     @property
     def images(self) -> dict[str, Image]:
         """What it measures: one scan without a name, or several views."""
+        if views := self.job.long_axes:
+            return {name: views.images[name] for name in views.series}
         return {"": self.job.series.image}
 
     @property

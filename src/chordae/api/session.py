@@ -150,8 +150,10 @@ def _study_of(saved: SavedResult) -> StudyLike:
     if not saved.demo:
         return saved.study_path()
     from chordae.simulate.ct import simulate_ct
+    from chordae.simulate.long_axis import simulate_long_axes
 
-    return simulate_ct(saved.demo["seed"], saved.demo["frames"]).image
+    seed, frames = saved.demo["seed"], saved.demo["frames"]
+    return simulate_long_axes(seed, frames).study if "mitral" in saved.numbers else simulate_ct(seed, frames).image
 
 
 def _unused_folder() -> Path:

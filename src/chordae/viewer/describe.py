@@ -39,6 +39,7 @@ def _analysis(analysis: Analysis, session: Session) -> dict[str, Any]:
         "name": analysis.name,
         "title": kind[0].upper() + kind[1:],
         "summary": analysis.summary,
+        "takesViews": analysis.takes_views,
         "methods": analysis.methods,
         "points": [describe_part(name) for name in analysis.point_names],
         "fitting": [one.id for one in fitting(session.study, analysis)],

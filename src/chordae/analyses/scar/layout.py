@@ -32,8 +32,8 @@ _SCAR_NOTES = {
 }
 
 
-def layout(method: str, scar_source: ScarSource, sd: float) -> Layout:
-    ways = {"": _SOURCE_NAMES[scar_source], "_nsd": f"{sd:g} SD", "_fwhm": "FWHM"}
+def layout(method: str, scar_source: ScarSource, sd: float, painted: bool) -> Layout:
+    ways = {"": "painted" if painted else _SOURCE_NAMES[scar_source], "_nsd": f"{sd:g} SD", "_fwhm": "FWHM"}
     names = {
         **{f"scar_percent{ending}": f"Scar share ({way})" for ending, way in ways.items()},
         **{f"scar_mass{ending}": f"Scar mass ({way})" for ending, way in ways.items()},

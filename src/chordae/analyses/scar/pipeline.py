@@ -19,7 +19,7 @@ from chordae.analyses.scar.right_ventricle import right_by_grey
 from chordae.analyses.scar.settings import Settings
 from chordae.analyses.scar.thresholds import enhancement_of, with_scar_by_threshold
 from chordae.core.anatomy import Anatomy
-from chordae.core.corrections import WithRegions
+from chordae.core.corrections import WithRegions, of_kind
 from chordae.core.errors import Refusal
 from chordae.core.findings import Finding
 from chordae.core.image import Image
@@ -69,7 +69,8 @@ def measure(scan: Image, anatomy: Anatomy, request: Request[Settings]) -> Analys
         stack = _from_zero(read_stack(scan, order))
         anatomy = ScarAnatomy(**vars(anatomy), stack=stack, scar_source="given", right=None)
     method = request.method if request.labels is None else "labels"
-    result = AnalysisResult(method, layout(method, anatomy.scar_source, request.settings.sd))
+    painted = bool(of_kind(request.edits, "paint"))
+    result = AnalysisResult(method, layout(method, anatomy.scar_source, request.settings.sd, painted))
     enhancement = enhancement_of(labels, anatomy.stack, anatomy.remote)
     add_masses(result, labels, enhancement, grid, request.settings.sd)
     result.measurements |= indexed(result.measurements, INDEXED, request.body_surface_m2)

@@ -69,8 +69,8 @@ export function setUp(analysis) {
 
 export function preview(series, placed = {}) {
   update({ form: { ...state.form, series }, placed, placing: null });
-  let shown = [];
-  act("preview", "Reading the series", { series }, ({ views }) => (shown = views)).then(() => showViews(shown));
+  showViews([]);
+  act("preview", "Reading the series", { series }, ({ views }) => showViews(views));
 }
 
 export function run() {

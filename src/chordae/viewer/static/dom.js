@@ -40,6 +40,14 @@ export function fill(parent, ...children) {
   controls()[focused]?.focus({ preventScroll: true });
 }
 
+const unfolded = new Set();
+
+/** A section that stays open or shut, by its `key`, when the panel is rebuilt. */
+export function folded(title, key, ...children) {
+  const ontoggle = ({ target }) => unfolded[target.open ? "add" : "delete"](key);
+  return element("details", { open: unfolded.has(key) ? "" : null, ontoggle }, element("summary", {}, title), ...children);
+}
+
 const present = (children) => children.flat(2).filter((child) => child !== false && child !== null && child !== undefined);
 
 export const byId = (id) => document.getElementById(id);

@@ -17,7 +17,7 @@ const HELP = [
   ["Middle drag, Shift + drag", "Pan"],
   ["Right drag, Ctrl + wheel, + −", "Zoom"],
   ["Alt + click", "Bring the cuts of a volume to that place"],
-  ["Double click", "Enlarge a cut; in the large one, as Alt + click"],
+  ["Double click", "Enlarge a pane; in the large cut, as Alt + click"],
   ["V W P Z", "Move, window, pan, zoom"],
   ["N D B M", "Nudge, draw, brush, remote"],
   ["[ ]", "Smaller or larger nudge or brush"],

@@ -12,7 +12,8 @@ const SCANNER_CUTS = [
 ];
 const VIEW_TITLES = { "2ch": "Two-chamber", "3ch": "Three-chamber", "4ch": "Four-chamber" };
 const VALVE_SPANS = 2.6;
-const HEART_MM = 190;
+const HEART_MM = 180;
+const VALVE_MM = 140;
 
 export const refresh = () => state.panes.forEach((pane) => pane.refresh());
 const sides = ({ shape, steps }) => shape.map((count, n) => count * length(steps[n]));
@@ -26,10 +27,10 @@ export function showViews(views) {
     if (view.volume) return SCANNER_CUTS.map((cut) => new Pane(view, contrast, cut));
     const right = unit(view.steps[2]);
     const down = unit(cross(cross(right, view.steps[1]), right));
-    return new Pane(view, contrast, { title: VIEW_TITLES[view.name] ?? (view.name || "Short axis"), right, down });
+    return new Pane(view, contrast, { title: view.name ? VIEW_TITLES[view.name.slice(0, 3)] ?? "Long axis" : "Short axis", right, down });
   });
   byId("panes").replaceChildren(...panes.map((pane) => pane.element));
-  byId("panes").className = views[0]?.volume ? "three" : "";
+  byId("panes").className = panes.length === 3 ? "three" : panes.length > 3 ? "many" : "";
   update({ views, panes, activePane: panes[0], frame: 0, playing: false, valve: null, cursor: views[0] && middle(views[0]) });
   enlarge(panes[0]);
   fit();
@@ -56,7 +57,7 @@ export function closeOnHeart() {
   for (const pane of state.panes.filter(({ view }) => !view.volume)) {
     const marks = state.result?.marks.filter(({ name }) => name === "lv_seed" || (pane.view.name && name.startsWith(pane.view.name))) ?? [];
     const places = marks.map(({ track }) => track.find(Boolean)).filter(Boolean);
-    if (places.length) Object.assign(pane, { offset: pane.flat(minus(mean(places), pane.anchor)), span: Math.min(pane.span, HEART_MM) });
+    if (places.length) Object.assign(pane, { offset: pane.flat(minus(mean(places), pane.anchor)), span: Math.min(pane.span, pane.view.name ? VALVE_MM : HEART_MM) });
     pane.refresh();
   }
 }
@@ -120,6 +121,7 @@ export function goToPoint({ name, track }) {
   const pane = state.panes.find(({ view }) => name.startsWith(view.name));
   if (!track[pane.frame]) goToFrame(track.findIndex(Boolean));
   const point = track[pane.frame];
+  if (pane.view.name) return enlarge(pane);
   if (!pane.view.volume) return pane.showSlice(pane.slice + Math.round(pane.height(point) / dot(pane.view.steps[0], pane.normal)));
   const outward = minus(point, state.valve ? state.cursor : point);
   moveCursor(point);

@@ -66,8 +66,8 @@ function listen(pane) {
     pane.draw();
   };
   canvas.ondblclick = (event) => {
-    if (!pane.view.volume || state.placing || state.tool !== "move") return;
-    if (pane.element.classList.contains("large")) moveCursor(pane.toWorld(placeOf(event)));
+    if (state.placing || state.tool !== "move") return;
+    if (pane.view.volume && pane.element.classList.contains("large")) moveCursor(pane.toWorld(placeOf(event)));
     else enlarge(pane);
   };
   canvas.addEventListener("wheel", (event) => {

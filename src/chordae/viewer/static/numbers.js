@@ -1,17 +1,10 @@
 // The side panel for a result: its numbers beside the automatic ones, its findings, and its points and overlays.
 
 import { clear } from "./actions.js";
-import { button, element, swatch } from "./dom.js";
+import { button, element, folded, swatch } from "./dom.js";
 import { plot, target } from "./figures.js";
 import { goToFrame, goToPoint } from "./layout.js";
 import { frameCount, state, update } from "./store.js";
-
-const unfolded = new Set();
-
-function folded(title, ...children) {
-  const ontoggle = ({ target: box }) => unfolded[box.open ? "add" : "delete"](title);
-  return element("details", { open: unfolded.has(title) ? "" : null, ontoggle }, element("summary", {}, title), ...children);
-}
 
 /** A value from one frame leads to that frame. */
 function about({ key, frame, was }, kind = "") {
@@ -59,12 +52,12 @@ export function resultPanel() {
     status(result),
     element("div", { class: "cards" }, result.headline.map(card)),
     [...result.notices, ...said("warning")].map((text) => element("p", { class: "warning" }, text)),
-    section("Points", "chips", result.marks.map(point)),
+    section("Points", "chips", result.marks.filter(({ name }) => state.views.some((view) => name.startsWith(view.name))).map(point)),
     section("Overlays", "chips", [...result.rings, ...result.outlines, { name: "points", title: "Points" }].map(overlay)),
     section("Through the beat", "", result.plots.map(plot)),
     section("By AHA segment", "targets", result.targets.map(target)),
-    folded("All measurements", element("table", {}, result.table.map(line))),
-    said("info").length > 0 && folded("Notes", said("info").map((text) => element("p", { class: "soft" }, text))),
+    folded("All measurements", "table", element("table", {}, result.table.map(line))),
+    said("info").length > 0 && folded("Notes", "notes", said("info").map((text) => element("p", { class: "soft" }, text))),
     element("p", { class: "research" }, "For research, not for clinical use."),
   ];
 }

@@ -123,7 +123,7 @@ function drawMark(context, pane, { name, title, colour, position }) {
   const [place, hollow] = [pane.toScreen(position), pane.view.volume && away > IN_PLANE_MM];
   drawDot(context, place, colour, hollow);
   const pointedAt = pane.pointer && Math.hypot(...minus(pane.pointer, place)) < 14;
-  if (pointedAt || (!hollow && pane.size[0] > (pane.view.volume ? 420 : 300) && name !== "lv_seed")) {
+  if (pointedAt || (!hollow && pane.size[0] > (pane.view.name ? 300 : 420) && name !== "lv_seed")) {
     const leftward = place[0] < pane.size[0] / 2 === place[0] > 150 || place[0] > pane.size[0] - 150;
     label(context, title, place[0] + (leftward ? -10 : 10), place[1] - 10, leftward ? "right" : "left", colour);
   }

@@ -1,11 +1,11 @@
 // The side panel before a run: the analysis, its series, the points that it can take, and its options.
 
 import { preview, run, setUp } from "./actions.js";
-import { button, element, swatch } from "./dom.js";
+import { button, element, folded, swatch } from "./dom.js";
 import { currentAnalysis, state, update } from "./store.js";
 
-function choice(group, checked, onchange, title, detail) {
-  const input = element("input", { type: "radio", name: group, checked, onchange, disabled: state.busy });
+function choice(group, checked, onchange, title, detail, type = "radio") {
+  const input = element("input", { type, name: group, checked, onchange, disabled: state.busy });
   return element("label", { class: "choice" }, input, element("span", {}, title), element("small", {}, detail));
 }
 
@@ -16,18 +16,21 @@ function analyses() {
     choice("analysis", name === state.analysis, () => setUp(name), title, name === state.analysis ? summary : fitting.length ? "The study has a series for it." : ""));
 }
 
-function series({ possible, fitting }) {
-  if (state.study.series.length < 2) return null;
-  const option = ({ id, description, kind, size }) =>
-    element("option", { value: id, selected: String(state.form.series) === id }, [`Series ${id}`, description, kind, size].filter(Boolean).join(" · "));
-  const among = (label, keep) => {
-    const own = state.study.series.filter(({ id }) => possible.includes(id) && fitting.includes(id) === keep);
-    return own.length > 0 && element("optgroup", { label }, own.map(option));
+/** An analysis of several views takes any number of series. With none chosen, chordae chooses. */
+function series({ possible, fitting, takesViews }) {
+  const chosen = state.form.series ? String(state.form.series).split(",") : [];
+  const pick = (ids) => preview(ids.join(",") || undefined);
+  const row = ({ id, description, kind, size }) => {
+    const toggled = chosen.includes(id) ? chosen.filter((other) => other !== id) : [...chosen, id];
+    const title = [`Series ${id}`, description].filter(Boolean).join(": ");
+    return choice("series", chosen.includes(id), () => pick(takesViews ? toggled : [id]), title, `${kind}, ${size}`, takesViews ? "checkbox" : "radio");
   };
-  const onchange = ({ target }) => preview(target.value || undefined);
-  return element("label", { class: "wide" },
-    element("select", { onchange, disabled: state.busy, "aria-label": "Series" },
-      element("option", { value: "" }, "The series that chordae would choose"), among("Fitting", true), among("Other", false)));
+  const among = (fits) => state.study.series.filter(({ id }) => possible.includes(id) && fitting.includes(id) === fits).map(row);
+  const others = among(false);
+  return possible.length > 1 && folded(`Series: ${chosen.join(", ") || "automatic"}`, "series",
+    element("div", { class: "choices" },
+      choice("automatic", !chosen.length, () => pick([]), "Automatic", "Those that chordae would choose"),
+      among(true), others.length > 0 && element("small", { class: "soft" }, "Not recognised as fitting"), others));
 }
 
 function point({ name, title, help, colour }) {
@@ -56,11 +59,10 @@ function options({ methods }) {
 
 export function setupPanel() {
   const analysis = currentAnalysis();
-  const chooser = series(analysis);
   return [
     element("h2", {}, "Analysis"),
     element("div", { class: "choices" }, analyses()),
-    chooser && [element("h2", {}, "Series"), element("div", { class: "fields" }, chooser)],
+    series(analysis),
     element("h2", {}, "Options"),
     options(analysis),
     element("h2", {}, "Points"),
