@@ -8,6 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from chordae.core.result import AnalysisResult
 from chordae.core.version import __version__
 from chordae.report import plots
+from chordae.report.context import scales
 from chordae.report.cuts import Drawing, Sheet, sheets
 from chordae.report.surfaces import scene
 from chordae.report.text import frame_names, rows
@@ -52,7 +53,8 @@ def _section(result: AnalysisResult) -> dict[str, Any]:
     layout = result.layout
     cuts, curves, surface = sheets(result.cuts), plots.plots(result), scene(result)
     named = list(dict.fromkeys([*layout.names, *layout.headline]))
-    frames = frame_names(result.timing, _frame_count(result))
+    count = _frame_count(result)
+    frames = frame_names(result.timing if count > 1 else None, count)
     return {
         "result": result,
         "warnings": [finding for finding in result.findings if finding.level == "warning"],
@@ -64,6 +66,7 @@ def _section(result: AnalysisResult) -> dict[str, Any]:
         "cuts": cuts,
         "legend": _legend(cuts),
         "plots": curves,
+        "context": scales(result.comparisons),
         "targets": plots.targets(result.bullseyes),
         "surface": surface,
         "data": {
@@ -83,9 +86,10 @@ def _legend(cuts: list[Sheet]) -> list[Drawing]:
 
 
 def _frame_count(result: AnalysisResult) -> int:
+    # A medial sheet is fitted to one frame, though its labels keep all of the scan's.
     return max(
         [
-            len(result.anatomy.labels) if result.anatomy else 1,
+            len(result.anatomy.labels) if result.anatomy and not result.anatomy.sheet else 1,
             *(len(cut.frames) for cut in result.cuts),
             *(len(curve.values) for curve in result.curves.values()),
         ]
