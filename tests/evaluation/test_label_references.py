@@ -28,6 +28,12 @@ def test_only_the_frames_and_labels_that_were_drawn_are_compared(result, tmp_pat
     assert values(found)["cine.lv_labelled_fraction_bias"] == pytest.approx(100 * (64 / 196 - 64 / 144), abs=2)
 
 
+def test_the_wall_s_volume_is_that_at_end_diastole(result, tmp_path):
+    thickened = np.where(BEAT[2] == 1, 1, 2 * np.isin(BEAT[0], (1, 2)))
+    found = evaluate(result, save_labels(tmp_path / "mine.nii.gz", BEAT[0], EMPTY, thickened))
+    assert values(found)["cine.myocardium_labelled_volume_bias"] == 0
+
+
 def test_axis_order_and_direction_change_nothing(result, tmp_path):
     drawn, steps = [heart(radius) for radius in (13, 11, 7)], GRID.affine[:3, :3].T
     turned = Grid.from_axes((48, 6, 40), GRID.to_world(np.array([0, 39, 0])), np.array([steps[2], steps[0], -steps[1]]))

@@ -128,6 +128,12 @@ def test_one_table_of_points_serves_many_studies_and_a_missing_value_is_named(tm
     assert [finding.message[-12:] for finding in found.findings if finding.code == "not-measured"] == [" 1 study: b."]
 
 
+def test_results_saved_among_the_references_are_not_their_own_reference(cohort, tmp_path):
+    save_labels(tmp_path / "b.nii.gz", heart(14))
+    found = evaluate(cohort, tmp_path)
+    assert {row["study"] for row in found.tables["labels"]} == {"b"} and "no-result" not in codes(found)
+
+
 def test_the_result_itself_is_never_overwritten(result, tmp_path):
     found = evaluate(result, save_text(tmp_path / "mine.csv", "lv_ef\n50"))
     with pytest.raises(Refusal, match="both input and"):

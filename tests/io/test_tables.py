@@ -37,6 +37,7 @@ def test_three_decimals_in_the_table_s_own_style(text, tmp_path):
     [
         ('study,area\na,"1,250"\nb,980', "line 2, column area.*thousands or decimals"),
         ("study;area\na;980,5\nb;1.250", "line 3, column area.*thousands or decimals"),
+        ("study;area\na;980\nb;1.250", "thousands or decimals"),
         ("study,area\na,12,5", "line 2 has more values"),
         ("study,area\na,inf", "not a number"),
         ("study,area,Area\na,1,2", "area comes twice"),

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from chordae.analyses import ANALYSES
-from chordae.api.options import File, renumbered
+from chordae.api.options import File, read_renumbering, renumbered
 from chordae.api.summary import Summary, rows_of
 from chordae.core.errors import Refusal
 
@@ -27,15 +27,15 @@ def evaluate(
     from chordae.evaluation.compare import Choices, compare_all
     from chordae.io.results import COHORT_TABLE, RESULTS, is_one_result, saved_studies
 
-    results, reference = Path(results), Path(reference)
+    results, reference, numbering = Path(results), Path(reference), read_renumbering(label_map or {})
     if analysis not in (None, *ANALYSES):
         raise Refusal(f"There is no analysis {analysis!r}. Choose from: {', '.join(ANALYSES)}.")
     studies, one_result = saved_studies(results), is_one_result(results)
     if study and not one_result:
         raise Refusal(f"--study names a single result, and {results} holds several. Leave it out.")
     studies = [replace(studies[0], name=study)] if study else studies
-    choices = Choices(lambda image: renumbered(image, label_map, "It"), bool(label_map), analysis, frame)
-    comparisons, notes, files = compare_all(studies, reference, choices, one_result)
+    choices = Choices(lambda image: renumbered(image, numbering, "It"), bool(numbering), analysis, frame)
+    comparisons, notes, files = compare_all(results, studies, reference, choices)
     doubts.settle_absences(comparisons)
 
     overlaps = [each for comparison in comparisons for each in comparison.overlaps]
@@ -58,13 +58,10 @@ def evaluate(
         yield "report.html", render_evaluation(comparisons, scores, compared, findings).encode()
 
     statuses = [{"study": each.study, "status": each.status, "message": each.message} for each in comparisons]
-    numbering = (
-        ",".join(f"{old}={new}" for old, new in label_map.items()) if isinstance(label_map, Mapping) else label_map
-    )
     return Summary(
         "evaluate",
         "agreement",
-        {"label_map": numbering, "analysis": analysis, "frame": frame},
+        {"label_map": {str(old): new for old, new in numbering.items()}, "analysis": analysis, "frame": frame},
         measurements,
         findings,
         {"studies": statuses, "labels": rows_of(overlaps), "points": rows_of(points), "values": rows_of(pairs)},

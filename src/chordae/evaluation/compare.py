@@ -32,14 +32,16 @@ class Choices:
 
 
 def compare_all(
-    studies: Sequence[SavedStudy], reference: Path, choices: Choices, one_result: bool
+    results: Path, studies: Sequence[SavedStudy], reference: Path, choices: Choices
 ) -> tuple[list[Comparison], list[Finding], list[Path]]:
     """A comparison for every name on either side, what to know of the references, and their files."""
     units = _units(studies, choices.analysis)
-    references = find_references(reference, studies, known_names(units), choices.frame, one_result)
+    references = find_references(reference, results, studies, known_names(units), choices.frame)
 
     def compare(index: int) -> Comparison:
         own = references.by_study.get(studies[index].name, [])
+        if choices.analysis and reference.is_dir():
+            own = [each for each in own if each.tags.analysis in (None, choices.analysis)]
         return _compare(studies[index], own, units, choices, among_others=reference.is_dir())
 
     comparisons = each_frame("Comparing", compare, len(studies))

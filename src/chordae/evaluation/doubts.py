@@ -7,12 +7,12 @@ import numpy as np
 from chordae.core.estimates import counted, some_of
 from chordae.core.findings import Finding
 from chordae.evaluation.agreement import LEAST_FOR_SPREAD
-from chordae.evaluation.records import Comparison
+from chordae.evaluation.records import Comparison, Status
 from chordae.evaluation.summary import Compared, grouped, title
 
 FEW_STUDIES = 20
 MOST_RATIO = 5.0
-ABSENCES = {
+ABSENCES: dict[Status, str] = {
     "failed": "had a reference but could not be compared",
     "partial": "had a reference that could be compared only in part",
     "no-result": "of the reference had no result",

@@ -14,7 +14,7 @@ from chordae.evaluation.summary import grouped
 from chordae.evaluation.values import Value, is_long, read_values
 from chordae.io import limits
 from chordae.io.points import Entry, is_point_header, read_entries
-from chordae.io.results import SavedStudy
+from chordae.io.results import SavedStudy, is_one_result
 from chordae.io.sources import is_litter
 from chordae.io.study_tables import MAX_BYTES, STUDY_COLUMNS, match_studies, study_column, study_names
 from chordae.io.table import NoHeader, read_table
@@ -58,11 +58,11 @@ class References:
 
 
 def find_references(
-    path: Path, studies: Sequence[SavedStudy], known: Set[str], frame: int | None, one_result: bool
+    path: Path, results: Path, studies: Sequence[SavedStudy], known: Set[str], frame: int | None
 ) -> References:
     """`known` are the names of the results' measurements, and `frame` is for files that name none."""
-    found = References()
-    references = list(_read_all(path, known, found))
+    found, one_result = References(), is_one_result(results)
+    references = list(_read_all(path, results, known, found))
     owners = _owners(references, studies)
     if one_result:
         owners = _of_the_only_study(references, owners, studies[0].name, found)
@@ -115,11 +115,11 @@ def _of_the_only_study(
     return owners
 
 
-def _read_all(path: Path, known: Set[str], found: References) -> Iterator[Reference]:
+def _read_all(path: Path, results: Path, known: Set[str], found: References) -> Iterator[Reference]:
     if not path.exists():
         raise Refusal(f"{path} is not a file or folder. Check the path.")
     root, passed_over, unknown = path if path.is_dir() else path.parent, [], list[str]()
-    for file in _files(path) if path.is_dir() else [Path(path.name)]:
+    for file in _files(path, results) if path.is_dir() else [Path(path.name)]:
         try:
             references = _read(root, file, known, unknown, alone=not path.is_dir())
         except Refusal as refusal:
@@ -141,10 +141,13 @@ def _read_all(path: Path, known: Set[str], found: References) -> Iterator[Refere
         found.findings += [Finding("info", code, f"{text}: {some_of(names)}.")] if names else []
 
 
-def _files(folder: Path) -> list[Path]:
-    files = []
+def _files(folder: Path, results: Path) -> list[Path]:
+    """But for those of results that were saved among the references, which would agree with themselves."""
+    files, folder, results = [], folder.resolve(), (results if results.is_dir() else results.parent).resolve()
     for path in folder.rglob("*"):
         file = path.relative_to(folder)
+        if folder in results.parents and results in path.parents:
+            continue
         if path.is_file() and not any(part[0] == "." or is_litter(part) or part == AUTOMATIC for part in file.parts):
             files.append(file)
             limits.check_limit(str(folder), len(files), limits.MAX_FILES, "files", "Give the references alone.")

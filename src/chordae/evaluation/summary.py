@@ -109,7 +109,10 @@ def volume_pairs(overlaps: Sequence[Overlap]) -> Iterator[Pair]:
     """Volumes in the contoured frames where the reference's structure is fullest and, for a ventricle, emptiest."""
     groups = grouped(overlaps, lambda each: (each.study, each.analysis, each.structure))
     for (study, analysis, structure), frames in groups.items():
-        frames.sort(key=lambda each: each.reference_volume_ml)
+        # The wall is weighed at end-diastole, as LV mass is.
+        guide = groups.get((study, analysis, "lv"), frames) if structure == "myocardium" else frames
+        fullness = {each.frame: each.reference_volume_ml for each in guide}
+        frames = sorted(frames, key=lambda each: fullness.get(each.frame, 0))
         least, most = (np.array([each.volume_ml, each.reference_volume_ml]) for each in (frames[0], frames[-1]))
         yield Pair(study, analysis, f"{structure}_labelled_volume", "mL", *most.tolist())
         if structure in ("lv", "rv") and len(frames) > 1:

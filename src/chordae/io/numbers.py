@@ -3,7 +3,7 @@
 import re
 
 MISSING = frozenset(("", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "-", "–", "—", "."))
-PLAIN = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,2})?")
+PLAIN = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE](-\d{1,3}|\+?0?\d{1,2}))?")
 GROUPED = re.compile(r"([+-]?[1-9]\d{0,2})([,. '’])(\d{3}(?:\2\d{3})*)((?!\2)[.,]\d*)?")
 ONE_MARK = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")
 """Reads as thousands in one country, and as three decimals in the next."""

@@ -73,7 +73,7 @@ class Table:
     def _decimal_marks(self) -> str:
         """Those that the table's unmistakable numbers use, which settles what 1,250 means."""
         used = {decimal_mark(cell) for row in self.rows for cell in row}
-        return "".join(used) or (".," if self.separator == ";" else ".")
+        return "".join(used) or ("," if self.separator == ";" else ".")
 
 
 def column_name(heading: str) -> str:
