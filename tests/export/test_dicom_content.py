@@ -16,9 +16,11 @@ from chordae.analyses import ANALYSES
 from chordae.api.dicom import ask_for_dicom
 from chordae.cli.commands import app
 from chordae.core.anatomy import Anatomy
+from chordae.core.corrections import Corrections, Edit
 from chordae.core.findings import Finding
 from chordae.core.grid import Grid
 from chordae.core.result import AnalysisResult, Layout, Measurement
+from chordae.io.corrections import corrections_file
 from chordae.io.dicom.export import vocabulary
 from chordae.io.dicom.frames import QLAB_SOP_CLASS
 from chordae.simulate.dicom import export, save
@@ -158,18 +160,14 @@ def test_points_of_several_views_give_a_report_alone(tmp_path):
     assert validator_errors(files, tmp_path) == []
 
 
-def test_the_report_has_ucum_units_closed_rings_doubts_and_whether_it_was_corrected(pipelines, tmp_path, monkeypatch):
+def test_the_report_has_ucum_units_closed_rings_and_doubts(pipelines, tmp_path):
     result = chordae.cine(save(flat(export(CINE)), tmp_path / "study"), dicom=True)
     cine = result.analyses["cine"]
     units = {"mm²": "mm2", "mL/m²": "ml/m2", "L/min/m²": "l/min/m2", "°": "deg", "mL/s": "ml/s", "%": "%", "": "1"}
     cine.measurements = {f"a_rather_long_name_{n}": Measurement(n - 1 / 3, unit) for n, unit in enumerate(units)}
     cine.findings += [Finding("warning", "base-cut-off", "The base is ≥ 5 mm short."), Finding("info", "a", "Calm.")]
-    for corrected, answer, kind in ((False, codes.SCT.No, "AUTOMATIC"), (True, codes.SCT.Yes, "SEMIAUTOMATIC")):
-        monkeypatch.setattr(AnalysisResult, "corrected", corrected)
-        files = exported(result)
-        report = report_of(files)
-        assert [one.value for one in items(report.content[0], "CODE") if one.name.value == "corrected"] == [answer]
-        assert segmentations(files)[0].SegmentSequence[0].SegmentAlgorithmType == kind
+    files = exported(result)
+    report = report_of(files)
     assert [number.unit.value for number in objects.numbers(report).values()] == list(units.values())
     doubts = [text.value for text in items(report.content[0], "TEXT") if text.name.value == "warning"]
     assert doubts == ["base-cut-off: The base is ≥ 5 mm short."]
@@ -178,6 +176,21 @@ def test_the_report_has_ucum_units_closed_rings_doubts_and_whether_it_was_correc
     assert report.ContentTemplateSequence[0].TemplateIdentifier == "1500"
     assert report.CodingSchemeIdentificationSequence[0].CodingSchemeDesignator == vocabulary.PRIVATE_SCHEME
     assert validator_errors(files, tmp_path) == []
+
+
+def test_corrected_results_say_so_and_only_they_are_exported(pipelines, tmp_path):
+    study, file = save(flat(export(CINE)), tmp_path / "study"), tmp_path / "corrections.json"
+    automatic = chordae.cine(study, dicom=True)
+    seed = Edit("point", "lv_seed", 0, CINE.grid.corners.mean(axis=0))
+    file.write_bytes(corrections_file({"cine": Corrections(automatic.analyses["cine"].source, (seed,))}))
+    corrected = chordae.cine(study, corrections=file, dicom=True)
+    for result, answer, kind in ((automatic, codes.SCT.No, "AUTOMATIC"), (corrected, codes.SCT.Yes, "SEMIAUTOMATIC")):
+        files = exported(result)
+        coded = items(report_of(files).content[0], "CODE")
+        assert [one.value for one in coded if one.name.value == "corrected"] == [answer]
+        assert segmentations(files)[0].SegmentSequence[0].SegmentAlgorithmType == kind
+    corrected.save(tmp_path / "out")
+    assert {path.parent for path in (tmp_path / "out").rglob("*.dcm")} == {tmp_path / "out/dicom"}
 
 
 def test_analyze_writes_the_folder_and_no_other_file_names_the_patient(pipelines, tmp_path):

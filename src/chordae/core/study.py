@@ -97,3 +97,5 @@ class Study:
     weight_kg: float | None = None
     tagged: bool = True
     """Whether it came with DICOM's tags. Without them, an analysis that is asked for takes the scan as given."""
+    name: str = ""
+    """Of its DICOM folder or zip, unless that names the patient."""

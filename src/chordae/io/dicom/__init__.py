@@ -21,6 +21,7 @@ from chordae.io.dicom.patients import body_size, check_one_visit, identity_strik
 from chordae.io.dicom.recognise import recognise, why_unplaced
 from chordae.io.dicom.stacks import Stack, grouped
 from chordae.io.sources import Source, damaged, list_sources
+from chordae.io.study_name import bare_name
 from chordae.io.volume import is_volume
 
 INDEX_NAMES = ("DICOMDIR", "DIRFILE")
@@ -53,7 +54,8 @@ def read_dicom(path: Path) -> Study:
     series = [_series(stack, found, faulty, strike) for stack, found in recognise(stacks_of(frames)).items()]
     for files in grouped(unplaced, lambda header: (header.tags.get(t.SERIES_NUMBER), bool(header.fault))):
         series.append(_unusable(files, strike))
-    return Study(_with_unique_ids(series), *body_size(placed))
+    name = bare_name(path.resolve())
+    return Study(_with_unique_ids(series), *body_size(placed), name=name if strike(name) == name else "")
 
 
 def _read_headers(sources: list[Source]) -> list[Header]:

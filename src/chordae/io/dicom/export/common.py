@@ -23,7 +23,8 @@ def new_uid() -> str:
 
 def data_set(**attributes: Any) -> Dataset:
     made = Dataset()
-    made.update(attributes)
+    for keyword, value in attributes.items():
+        setattr(made, keyword, value)
     return made
 
 

@@ -158,8 +158,6 @@ def _remarks(export: Export) -> sr.ContentItem:
     texts = [(doubt, f"{one.code}: {one.message}") for one in result.findings if one.level == "warning"]
     texts += [(DCM.Comment, note) for note in ("For research, not for clinical use.", *result.layout.notes)]
     remarks = sr.ContainerContentItem(QUALITATIVE_EVALUATIONS, is_content_continuous=False, relationship_type=CONTAINS)
-    remarks.ContentSequence = [
-        sr.CodeContentItem(private("corrected", "Corrected by a reader"), corrected, CONTAINS),
-        *(sr.TextContentItem(name, text, CONTAINS) for name, text in texts),
-    ]
+    status = sr.CodeContentItem(private("corrected", "Corrected by a reader"), corrected, CONTAINS)
+    remarks.ContentSequence = sr.ContentSequence([status, *(sr.TextContentItem(*text, CONTAINS) for text in texts)])
     return remarks
