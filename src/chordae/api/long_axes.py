@@ -45,8 +45,8 @@ class LongAxes:
                 findings.append(Finding("warning", "view-renamed", message))
         for key, one in self.series.items():
             if key not in keys.values():
-                view = one.recognition.view
-                if view and view not in used and one.kind == "long-axis cine":
+                view = one.recognition.view or ""
+                if view in VIEW_NAMES and view not in used and one.kind == "long-axis cine":
                     message = f"No {VIEW_NAMES[view]} view of the mitral valve was found in {one}, so it is left out."
                     findings.append(Finding("warning", "view-left-out", f"{message} It may show the right heart."))
                 else:

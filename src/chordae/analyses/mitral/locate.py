@@ -18,6 +18,7 @@ TILE_STEP_MM = 65.0
 EDGE_MM = 45.0
 """A valve nearer than this to the image's edge has no heart round it."""
 SPAN_MM = (16.0, 65.0)
+SHORTEST_VENTRICLE_MM = 52.0
 BELOW_VALVE_MM = 19.0
 """Where the network is used to having the middle of its patch."""
 SAMPLED_PHASES = (0.0, 0.35, 0.18, 0.7)
@@ -31,9 +32,16 @@ class Valve:
     hinges: Points
     """(2, 3) at about end-diastole."""
     to_apex: Vector
+    length_mm: float
+    """Of the cavity below it."""
     certainty: float
     votes: Floats
     """(2, 6): how likely each hinge is to be each of the named points."""
+
+    @property
+    def is_in_long_axis(self) -> bool:
+        """An outflow or basal short-axis plane may cut the ring too, but leaves the ventricle long before its apex."""
+        return self.certainty >= DOUBTFUL and self.length_mm >= SHORTEST_VENTRICLE_MM
 
     def patch(self, view: View, network: Network) -> Patch:
         """With the apex at the bottom and the first hinge on the left."""
@@ -79,7 +87,7 @@ def look_again(view: View, network: Network, valve: Valve) -> Valve | None:
 def valve_between(hinges: Points, view: View, network: Network) -> Valve:
     """The valve at given hinges, facing the way that looks more like ventricle."""
     square = unit(np.cross(view.normal, hinges[1] - hinges[0]))
-    valves = [Valve(hinges, way * square, 0.0, np.zeros((2, len(HINGE_LABELS)))) for way in (1, -1)]
+    valves = [Valve(hinges, way * square, 0.0, 0.0, np.zeros((2, len(HINGE_LABELS)))) for way in (1, -1)]
 
     def ventricle_below(valve: Valve) -> float:
         found = probabilities(view.cut(valve.patch(view, network), _sampled(view)[:2]), network)
@@ -115,22 +123,29 @@ def _tiles(view: View, network: Network, likely: list[Vector]) -> list[Patch]:
 
 
 def _read(found: Floats, patch: Patch) -> Valve | None:
-    """The valve in (frames, classes, rows, columns) probabilities, from the first frame that shows two hinges."""
-    pairs = [_best_pair(heat, patch.pixel_mm) for heat in hinge_heat(found)]
-    certainties = np.array([certainty for _, certainty in pairs])
-    if not certainties.any():
+    """The valve in (frames, classes, rows, columns) probabilities, from the frame with the longest ventricle."""
+    pairs, certainties = map(
+        np.array, zip(*(_best_pair(heat, patch.pixel_mm) for heat in hinge_heat(found)), strict=True)
+    )
+    clear = np.flatnonzero((certainties >= certainties.max() / 2) & (certainties > 0))
+    axes = {frame: _long_axis(found[frame, Label.LV], pairs[frame].mean(axis=0)) for frame in clear}
+    longest = max(axes, key=lambda frame: np.linalg.norm(axes[frame]), default=None)
+    if longest is None or not axes[longest].any():
         return None
-    first = int(np.argmax(certainties >= certainties.max() / 2))
-    hinges, votes = pairs[first][0], np.zeros((2, len(HINGE_LABELS)))
-    cavity = np.argwhere(largest_part(found[first, Label.LV] > 0.4)) - hinges.mean(axis=0)
-    if not len(cavity):
-        return None
-    for frame, (pair, certainty) in zip(found, pairs, strict=True):
+    hinges, votes = pairs[longest], np.zeros((2, len(HINGE_LABELS)))
+    for frame, pair, certainty in zip(found, pairs, certainties, strict=True):
         pair = pair if (pair[1] - pair[0]) @ (hinges[1] - hinges[0]) > 0 else pair[::-1]
         votes += certainty * frame[-len(HINGE_LABELS) :, *pair.round().astype(int).T].T
-    reach = np.linalg.norm(cavity, axis=1)
-    to_apex = unit(cavity[reach >= np.quantile(reach, 0.9)].mean(axis=0) @ patch.axes)
-    return Valve(patch.to_world(hinges), to_apex, float(certainties.mean()), votes / votes.sum(axis=1, keepdims=True))
+    axis = axes[longest] * patch.pixel_mm @ patch.axes
+    votes /= votes.sum(axis=1, keepdims=True)
+    return Valve(patch.to_world(hinges), unit(axis), float(np.linalg.norm(axis)), float(certainties.mean()), votes)
+
+
+def _long_axis(cavity: Floats, base: Floats) -> Floats:
+    """From the valve's middle to the far end of the cavity, in pixels; zero where there is none."""
+    offsets = np.argwhere(largest_part(cavity > 0.4)) - base
+    reach = np.linalg.norm(offsets, axis=1)
+    return offsets[reach >= np.quantile(reach, 0.93)].mean(axis=0) if len(reach) else np.zeros(2)
 
 
 def _best_pair(heat: Floats, pixel_mm: float) -> tuple[Floats, float]:

@@ -8,7 +8,7 @@ from scipy.optimize import linear_sum_assignment
 
 from chordae.algorithms.alignment import unit
 from chordae.analyses.mitral.evidence import Candidate
-from chordae.analyses.mitral.locate import DOUBTFUL, Valve, valve_between
+from chordae.analyses.mitral.locate import CONVINCING, DOUBTFUL, Valve, valve_between
 from chordae.core.arrays import Floats, Points, Vector
 from chordae.core.errors import Refusal
 from chordae.core.long_axis import VIEW_NAMES, VIEW_POINTS
@@ -66,10 +66,10 @@ def _fit(key: str, candidate: Candidate, name: str, given: Given) -> float:
     """Above zero if the slice can be that view."""
     valve, placed = candidate.valve, _placed(name, given)
     score = BARRED
-    if valve and valve.certainty >= DOUBTFUL:
+    if valve and valve.is_in_long_axis:
         share, by_place = _votes(valve, name).sum() / 2, key.startswith(name)
         # A second four-chamber view must not stand in for a missing three-chamber one.
-        possible = share > 0.25 or (by_place and share > 0.1) or len(placed)
+        possible = (share > 0.6 and valve.certainty >= CONVINCING) or (by_place and share > 0.1) or len(placed)
         score = USABLE + valve.certainty + np.log(share + UNLIKELY) + GEOMETRY_ODDS * by_place if possible else BARRED
     if not len(placed):
         return float(score)
@@ -86,8 +86,7 @@ def _valve(candidate: Candidate, name: str, given: Given) -> Valve:
             raise Refusal(
                 f"The two {name} points are less than a centimetre apart. Place one on each side of the valve."
             )
-        lost = not valve or valve.certainty < DOUBTFUL
-        if not valve or lost or np.linalg.norm((valve.hinges - hinges).mean(axis=0)) > ELSEWHERE_MM:
+        if not valve or valve.certainty < DOUBTFUL or np.linalg.norm((valve.hinges - hinges).mean(0)) > ELSEWHERE_MM:
             return valve_between(hinges, candidate.view, candidate.network)
     assert valve
     return valve

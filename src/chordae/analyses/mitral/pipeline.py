@@ -24,15 +24,16 @@ from chordae.core.request import Request
 from chordae.core.result import AnalysisResult
 from chordae.measure.function import indexed
 from chordae.measure.mitral_features import annulus_ellipse
-from chordae.models.network import load_network
+from chordae.models.network import OWN_MODELS_VARIABLE, load_network
 
 
 def segment(scan: Image, request: Request[Settings]) -> Annulus:
     """Both hinges in every frame of each view that shows the mitral valve."""
     given = {name: {frame or 0: at for frame, at in frames.items()} for name, frames in request.points.items()}
+    network = load_network("mitral")
     # Idle BLAS threads spin, and would take the cores from the network's.
     with threadpool_limits(1):
-        chosen = choose_slices(candidates(request.views, load_network("mitral")), given)
+        chosen = choose_slices(candidates(request.views, network), given)
         if not chosen:
             raise Refusal(
                 "No mitral valve was found in any long-axis view: they may show the right heart, or not be "
@@ -43,6 +44,9 @@ def segment(scan: Image, request: Request[Settings]) -> Annulus:
         for name, one in track("Tracking the hinges", chosen.items(), len(chosen)):
             annulus.views[name] = request.views[one.key]
             _track_view(annulus, name, one, firsts[name], given, request.settings)
+    if not network.is_shipped:
+        message = f"The points come from the network that {OWN_MODELS_VARIABLE} names, not from the shipped one."
+        annulus.findings.append(Finding("info", "own-network", message))
     return annulus
 
 
