@@ -1,6 +1,7 @@
 """Driving the review page in Chromium as a reader does, for its tests and its benchmark."""
 
 import shutil
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
@@ -50,6 +51,20 @@ class Reader:
         return self.page.evaluate(
             f"async () => {{ const {{ state }} = await import('./store.js'); return {expression}; }}"
         )
+
+    def wait_for(self, condition: str) -> None:
+        deadline = time.monotonic() + PATIENCE_MS / 1000
+        while not self.look(condition):
+            if time.monotonic() > deadline:
+                raise TimeoutError(condition)
+            time.sleep(0.05)
+
+    def visit(self, address: str) -> None:
+        self.page.goto(self.page.url + address)
+
+    def choose(self, name: str) -> None:
+        self.page.get_by_text(name, exact=True).click()
+        self.settle()
 
     def press(self, name: str) -> None:
         self.page.get_by_role("button", name=name, exact=True).click()

@@ -1,0 +1,176 @@
+"""The page in Chromium, through the mouse and keys alone. Any error in its console fails a test."""
+
+import json
+from contextlib import ExitStack
+
+import numpy as np
+import pytest
+
+import chordae
+from benchmarks.browser import CHROMIUM, Reader, chromium
+from chordae.algorithms.alignment import unit
+from chordae.core.labels import Label
+from chordae.viewer.server import serving
+from tests.cine.phantom import PIXEL_MM, whole_beat
+from tests.review.studies import around, on_disk, values
+from tests.scar import scans
+
+pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="there is no Chromium on PATH")
+SHOWN = 5
+"""The slice that a stack opens on."""
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as browser:
+        yield browser
+
+
+@pytest.fixture
+def read(browser):
+    """Opens a session's page."""
+    readers = []
+    with ExitStack() as stack:
+
+        def opened(session):
+            address = stack.enter_context(serving(session))
+            context = stack.enter_context(browser.new_context(viewport={"width": 1000, "height": 620}))
+            readers.append(Reader(context.new_page(), address))
+            return readers[-1]
+
+        yield opened
+    assert [error for reader in readers for error in reader.errors] == []
+
+
+def assert_replays(reader, session, name, study, key, **options):
+    """What the page shows is what it saves, and what the corrections give again."""
+    reader.keys("Control+s")
+    saved = json.loads((session.out / "results.json").read_bytes())["analyses"][name]
+    assert saved["corrected"] and (session.out / "automatic/results.json").is_file()
+    numbers = {name: found["value"] for name, found in saved["measurements"].items()}
+    assert reader.number(key) == pytest.approx(numbers[key], rel=0.01)
+    again = getattr(chordae, name)(study, corrections=session.out / "corrections.json", **options)
+    assert values(again) == pytest.approx(numbers, abs=1e-4)
+    return again
+
+
+def test_cine_from_a_seed_to_a_replayed_correction(read, tmp_path):
+    beat = whole_beat(4)
+    scan, _ = on_disk(beat, tmp_path / "study")
+    session = chordae.Session(scan, out=tmp_path / "out")
+    reader = read(session)
+    reader.choose("Short-axis cine")
+    reader.press("Ventricle seed")
+    assert "middle of the left ventricle" in reader.page.locator("#options").text_content()
+    reader.drag([beat.cavity_centre(SHOWN)])
+    reader.press("Run")
+    draft = session.draft("cine")
+    assert draft.case.job.request.points["lv_seed"][0] == pytest.approx(beat.cavity_centre(SHOWN), abs=0.7)
+
+    def cavity_mm2():
+        return np.count_nonzero(draft.current.anatomy.labels[0, SHOWN] == Label.LV) * PIXEL_MM**2
+
+    automatic, radius = reader.number("lv_edv"), np.sqrt(cavity_mm2() / np.pi)
+    reader.keys("n")
+    reader.drag([around(beat, mm, [180], SHOWN)[0] for mm in (radius, radius - 8)])
+    assert 60 < np.pi * radius**2 - cavity_mm2() < 200
+    assert reader.number("lv_edv") < automatic
+    reader.keys("Control+z")
+    assert reader.number("lv_edv") == automatic
+    reader.keys("d")
+    reader.drag(np.linspace(*around(beat, radius, [-60, 60], SHOWN), 10))
+    assert cavity_mm2() == pytest.approx(0.805 * np.pi * radius**2, rel=0.04)
+    reader.drag(around(beat, 15, range(0, 360, 30), SHOWN))
+    assert cavity_mm2() == pytest.approx(3 * 15**2, rel=0.05)
+
+    reader.keys("v", "ArrowRight", *["ArrowUp"] * 4)
+    reader.press("Set ES")
+    reader.press("Leave out slice")
+    assert not draft.current.anatomy.labels[:, SHOWN - 4].any()
+    assert assert_replays(reader, session, "cine", scan, "lv_ef").measurements["lv_esv"].frame == 1
+    reader.visit("report")
+    assert "Corrected by a reader" in reader.page.locator("body").text_content()
+
+
+def test_the_mouse_and_keys_of_a_radiology_viewer(read, cine, beat):
+    reader = read(cine)
+    centre, aside = beat.cavity_centre(SHOWN), around(beat, 15, [45], SHOWN)[0]
+
+    def green_pixels():
+        pixels = "state.panes[0].canvas.getContext('2d').getImageData(0, 0, 600, 400).data"
+        return reader.look(f"{pixels}.filter((value, n, all) => n % 4 === 1 && value > all[n - 1] + 60).length")
+
+    assert green_pixels() > 200
+    reader.keys("o")
+    assert green_pixels() == 0
+    for button, expression in (("left", "contrast.white"), ("right", "span"), ("middle", "offset[0]")):
+        before = reader.look(f"state.panes[0].{expression}")
+        reader.drag([centre, aside], button=button)
+        assert reader.look(f"state.panes[0].{expression}") != pytest.approx(before, abs=1)
+        reader.keys("r")
+        assert reader.look(f"state.panes[0].{expression}") == pytest.approx(before)
+    reader.page.mouse.wheel(0, 120)
+    reader.wait_for(f"state.panes[0].slice === {SHOWN + 1}")
+    reader.keys("ArrowLeft")
+    assert reader.look("state.panes[0].sheet.frame") == 11
+    reader.page.keyboard.press("Space")
+    reader.wait_for("state.frame > 1 && state.frame < 11")
+    reader.keys("Space")
+    assert not reader.look("state.playing") and not cine.draft("cine").edits
+    reader.page.set_viewport_size({"width": 360, "height": 640})
+    assert reader.look("document.documentElement.scrollWidth") == 360
+
+
+def test_ct_from_a_placed_hinge_to_a_replayed_ring(read, ct_file, simulated_ct, tmp_path):
+    session = chordae.Session(ct_file, out=tmp_path / "out")
+    reader, hinge = read(session), simulated_ct.points["left_hinge"][0, 0]
+    reader.page.keyboard.down("Alt")
+    reader.drag([hinge], pane=1)
+    reader.page.keyboard.up("Alt")
+    reader.press("Left coronary hinge")
+    reader.drag([hinge])
+    assert "Right coronary hinge" in reader.page.locator("#options").text_content()
+    reader.press("Run")
+    draft = session.draft("ct")
+    assert draft.current.points["left_hinge"][0, 0] == pytest.approx(hinge, abs=1.5)
+
+    frame, points = reader.look("state.frame"), draft.automatic.points
+    normal = np.array(reader.look("state.panes[0].normal"))
+    assert np.ptp(points["aortic_annulus"][frame] @ normal) < 0.01
+    reader.press("Right coronary hinge")
+    hinge = points["right_hinge"][frame, 0]
+    reader.drag([hinge, hinge - 2 * normal], pane=1)
+    assert draft.current.points["right_hinge"][frame, 0] == pytest.approx(hinge - 2 * normal, abs=0.3)
+
+    reader.press("Mitral valve")
+    area, ring = reader.number("mitral_d_area"), draft.current.points["mitral_annulus"][frame]
+    reader.drag([ring[28], ring[28] + 4 * unit(ring[28] - ring.mean(axis=0))])
+    assert reader.number("mitral_d_area") > area + 25
+    assert_replays(reader, session, "ct", ct_file, "mitral_d_area")
+
+    before = np.array(reader.look("state.panes.map((pane) => pane.normal)"))
+    reach = reader.look("0.38 * state.panes[0].span")
+    cursor = np.array(reader.look("state.cursor"))
+    reader.drag([cursor + reach * before[1], cursor + reach * unit(before[1] + before[2])])
+    after = np.array(reader.look("state.panes.map((pane) => pane.normal)"))
+    assert np.sum(before * after, axis=1) == pytest.approx([1, 0.707, 0.707], abs=0.02)
+    assert after @ after.T == pytest.approx(np.eye(3), abs=1e-6)
+
+
+def test_a_saved_scar_result_is_painted_and_a_refusal_is_shown(read, tmp_path):
+    infarct = scans.enhanced((scans.patch(0, 40), 110))
+    scan, labels = on_disk(infarct, tmp_path / "study")
+    chordae.scar(scan, labels=labels).save(tmp_path / "out")
+    session = chordae.Session(tmp_path / "out")
+    reader = read(session)
+    share, by_sd = reader.number("scar_percent"), reader.number("scar_percent_nsd")
+    reader.keys("b", "]")
+    reader.drag(around(infarct, 25, range(120, 241, 20), SHOWN))
+    assert reader.number("scar_percent") > share + 2
+    reader.keys("m")
+    reader.drag(around(infarct, 25, [0], SHOWN))
+    assert reader.number("scar_percent_nsd") < by_sd
+    reader.keys("PageDown")
+    reader.drag([infarct.cavity_centre(10)])
+    assert "no wall" in reader.page.get_by_role("alert").text_content()
+    assert_replays(reader, session, "scar", scan, "scar_percent", labels=labels)
