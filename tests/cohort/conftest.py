@@ -1,3 +1,5 @@
+from contextlib import nullcontext
+
 import pytest
 
 from chordae.cohorts import cluster
@@ -8,7 +10,7 @@ from tests.api import stand_in
 @pytest.fixture
 def pipelines(monkeypatch):
     """Stand-in analyses, run in this process. test_cohort_cluster.py has the real thing."""
-    monkeypatch.setattr(cluster, "run_jobs", lambda jobs, *_: ((job, run_study(job)) for job in jobs))
+    monkeypatch.setattr(cluster, "running", lambda jobs, *_: nullcontext((job, run_study(job)) for job in jobs))
     return stand_in.install(monkeypatch)
 
 

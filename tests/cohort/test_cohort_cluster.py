@@ -1,11 +1,14 @@
 """Real schedulers, workers and runners, on loopback. Tests wait for events, and never for a fixed time."""
 
+import asyncio
 import os
 import signal
+import socket
 import subprocess
 import sys
 import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
@@ -14,12 +17,13 @@ import pytest
 
 import chordae
 from benchmarks.tables import ROOT
-from chordae.cohorts.cluster import local_size
+from chordae.cohorts import cluster
 from tests.cohort.studies import read_rows, volumes, write_studies
 
 PATIENCE_SECONDS = 300
 COMMAND = ("-m", "chordae", "cohort")
 LOOPBACK = "127.0.0.1"
+STAND_IN = (str(Path(__file__).parent / "site"), str(ROOT))
 
 
 def wait_for(condition):
@@ -32,8 +36,7 @@ def wait_for(condition):
 
 @contextmanager
 def python(*arguments, stand_in=True, **options):
-    paths = [str(Path(__file__).parent / "site"), str(ROOT)] if stand_in else []
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join(paths)}
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(STAND_IN if stand_in else ())}
     command = [sys.executable, *map(str, arguments)]
     options = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT} | options
     with subprocess.Popen(command, env=environment, text=True, start_new_session=True, **options) as process:
@@ -67,7 +70,11 @@ def has_ended(process):
     return True
 
 
-def test_a_killed_worker_and_an_interrupted_run_lose_nothing_and_count_nothing_twice(folder, out, tmp_path):
+def test_a_killed_worker_and_an_interrupted_run_lose_nothing_and_count_nothing_twice(
+    folder, out, tmp_path, monkeypatch
+):
+    # The scheduler then blames the study for the first death of its worker.
+    monkeypatch.setenv("DASK_DISTRIBUTED__SCHEDULER__ALLOWED_FAILURES", "0")
     expected = write_studies(folder, "abcdef")
     (folder / ".hold-c").touch()
     with ExitStack() as stack, (tmp_path / "dask.log").open("w") as log:
@@ -112,7 +119,7 @@ def test_a_local_run_stays_on_loopback_excludes_a_second_and_resumes_after_a_kil
     with python(*command) as run:
         first = runner_of(folder, "a")
         family = [psutil.Process(run.pid), *psutil.Process(run.pid).children(recursive=True)]
-        assert {socket.laddr.ip for process in family for socket in process.net_connections()} <= {LOOPBACK}
+        assert {one.laddr.ip for process in family for one in process.net_connections()} <= {LOOPBACK}
         with pytest.raises(chordae.Refusal, match="Another `chordae cohort` is writing"):
             chordae.cohort(folder, out)
         wait_for(lambda: len(list(out.glob("cohort-files/records/*.json"))) == 5)
@@ -165,6 +172,30 @@ def test_a_plain_script_gets_the_numbers_of_the_single_command_and_contacts_nobo
     assert float(said) == pytest.approx(chordae.cine(study, method="clustering").measurements["lv_ef"].value, abs=1e-3)
 
 
+def test_a_notebook_may_run_it_inside_its_event_loop_and_is_left_without_processes(folder, out, monkeypatch):
+    expected = write_studies(folder, "abc")
+    monkeypatch.setattr(sys, "path", [*STAND_IN, *sys.path])
+    monkeypatch.setattr(cluster, "MOST_QUEUED", 2)
+    before = set(psutil.Process().children())
+
+    async def cell():
+        return chordae.cohort(folder, out, workers=1)
+
+    with ThreadPoolExecutor(1) as kernel:
+        assert kernel.submit(asyncio.run, cell()).result().analysed == 3
+    assert volumes(out) == expected
+    assert set(psutil.Process().children()) <= before
+
+
+def test_a_scheduler_that_does_not_answer_is_refused(folder, out, monkeypatch):
+    write_studies(folder, "a")
+    monkeypatch.setattr(cluster, "CONNECT_SECONDS", 0.3)
+    with socket.socket() as silent, pytest.raises(chordae.Refusal, match="No Dask scheduler answers"):
+        silent.bind((LOOPBACK, 0))
+        chordae.cohort(folder, out, scheduler=f"tcp://{LOOPBACK}:{silent.getsockname()[1]}")
+    assert not (out / "cohort.csv").exists()
+
+
 @pytest.mark.parametrize(
     ("cores", "gigabytes", "each", "studies", "asked", "size"),
     [
@@ -177,4 +208,4 @@ def test_a_plain_script_gets_the_numbers_of_the_single_command_and_contacts_nobo
     ],
 )
 def test_the_local_cluster_fits_cores_and_memory(cores, gigabytes, each, studies, asked, size):
-    assert local_size(cores, gigabytes * 1e9, each, studies, asked) == size
+    assert cluster.local_size(cores, gigabytes * 1e9, each, studies, asked) == size

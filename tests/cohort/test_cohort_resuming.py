@@ -25,9 +25,9 @@ def counts(*arguments, **options):
     return done.analysed, done.unchanged
 
 
-def correct(study, result, also=()):
+def correct(study, result, also=(), **options):
     """Save a moved seed, as `review` would."""
-    own = chordae.cine(study).analyses["cine"]
+    own = chordae.cine(study, **options).analyses["cine"]
     saved = Corrections(own.source, (Edit("point", "lv_seed", 0, np.array([-10.0, -10, 10])),))
     (result / "corrections.json").write_bytes(corrections_file(dict.fromkeys(("cine", *also), saved)))
 
@@ -105,9 +105,10 @@ def test_a_study_that_fails_now_loses_its_old_numbers_and_one_that_is_gone_keeps
 def test_corrections_are_applied_and_outlive_new_settings_and_another_scan(folder, out, pipelines):
     write_studies(folder, "ab")
     counts(folder, out, analysis="cine")
-    correct(folder / "a.nii", out / "a", also=["scar"])
+    correct(folder / "a.nii", out / "a", also=["scar"], settings={"views": 3})
     assert counts(folder, out, analysis="cine") == (1, 1)
-    assert "lv_seed" in pipelines["cine"].requests[-1].points
+    request = pipelines["cine"].requests[-1]
+    assert "lv_seed" in request.points and request.settings == type(request.settings)()
     assert counts(folder, out, analysis="cine") == (0, 2)
     done = chordae.cohort(folder, out, analysis="cine", settings={"views": 2})
     assert [row["corrected"] for row in done.rows] == [True, False]

@@ -1,10 +1,11 @@
 """Runs jobs on a Dask cluster, and gives each of them one last word."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import CancelledError
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
+from itertools import islice
 from typing import Any
 from uuid import uuid4
 
@@ -19,6 +20,10 @@ from chordae.cohorts.job import Job, Limits, Outcome
 from chordae.cohorts.supervisor import close_idle_runners, supervise
 from chordae.core.errors import Refusal
 
+Outcomes = Generator[tuple[Job, Outcome], None, None]
+
+MOST_QUEUED = 2000
+"""Enough to fill a large cluster, and to bound the scheduler's memory."""
 USUAL_STUDY_BYTES = 1.5e9
 """Twice what a 4D CT takes."""
 LOOPBACK = "127.0.0.1"
@@ -38,24 +43,18 @@ LOCAL_CONFIGURATION = {
 }
 
 
-def run_jobs(jobs: Sequence[Job], limits: Limits, scheduler: Any, workers: int | None) -> Iterator[tuple[Job, Outcome]]:
-    """Each job once, as it ends. One that is lost runs again beside others, and is blamed only if then lost alone."""
+@contextmanager
+def running(jobs: Sequence[Job], limits: Limits, scheduler: Any, workers: int | None) -> Iterator[Outcomes]:
+    """Start or join a cluster. Jobs run as their outcomes are taken, and are cancelled on leaving."""
     with ExitStack() as stack:
         if scheduler is None:
             memory = min(MEMORY_LIMIT, max(psutil.virtual_memory().available, MEMORY_LIMIT // 2))
             count, threads = local_size(CPU_COUNT, memory, limits.memory_bytes, len(jobs), workers)
             scheduler, limits = stack.enter_context(_local_cluster(count, memory)), replace(limits, threads=threads)
         client = stack.enter_context(_connection(scheduler))
-        for _ in range(2):
-            lost = []
-            for job, outcome in _round(client, jobs, limits):
-                if outcome.verdict == "lost":
-                    lost.append(job)
-                else:
-                    yield job, outcome
-            jobs = lost
-        for job in jobs:
-            yield from _round(client, [job], replace(limits, alone=True))
+        if not client.nthreads():
+            logging.getLogger("chordae").warning("The scheduler has no workers yet. Waiting for them.")
+        yield stack.enter_context(closing(_with_retries(client, jobs, limits)))
 
 
 def local_size(cores: int, memory: float, each: float | None, studies: int, asked: int | None) -> tuple[int, int]:
@@ -108,17 +107,40 @@ def _connection(scheduler: Any) -> Iterator[Client]:
             client.close()
 
 
-def _round(client: Client, jobs: Sequence[Job], limits: Limits) -> Iterator[tuple[Job, Outcome]]:
-    # The keys show in the cluster's logs, so they do not name the studies.
-    by_key = {f"study-{uuid4().hex}": job for job in jobs}
-    waiting = {future.key: future for future in client.map(supervise, jobs, key=list(by_key), limits=limits)}
+def _with_retries(client: Client, jobs: Sequence[Job], limits: Limits) -> Outcomes:
+    """Each job once, as it ends. One that is lost runs again beside others, and is blamed only if then lost alone."""
+    for _ in range(2):
+        lost = []
+        with closing(_round(client, jobs, limits)) as outcomes:
+            for job, outcome in outcomes:
+                if outcome.verdict == "lost":
+                    lost.append(job)
+                else:
+                    yield job, outcome
+        jobs = lost
+    for job in jobs:
+        yield from _round(client, [job], replace(limits, alone=True))
+
+
+def _round(client: Client, jobs: Sequence[Job], limits: Limits) -> Outcomes:
+    unsent, sent, ending = iter(jobs), dict[Any, Job](), as_completed(loop=client.loop)
+
+    def top_up() -> None:
+        for job in islice(unsent, MOST_QUEUED - len(sent)):
+            # The keys show in the cluster's logs, so they do not name the studies.
+            future = client.submit(supervise, job, limits, key=f"study-{uuid4().hex}")
+            sent[future] = job
+            ending.add(future)
+
     try:
-        for future in as_completed(list(waiting.values()), loop=client.loop):
-            outcome = _outcome(future)
-            waiting.pop(future.key).release()
-            yield by_key[future.key], outcome
+        top_up()
+        for future in ending:
+            yield sent[future], _outcome(future)
+            del sent[future]
+            future.release()
+            top_up()
     finally:
-        for future in waiting.values():
+        for future in sent:
             future.release()
 
 

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shutil
+import time
 import unicodedata
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
@@ -11,9 +12,10 @@ from pathlib import Path
 
 import locket
 
-from chordae.cohorts.entries import bare_name, distinct
+from chordae.cohorts.entries import distinct
 from chordae.cohorts.job import OWN_FOLDER
 from chordae.core.errors import Refusal
+from chordae.io.study_name import bare_name
 from chordae.io.write.folder import MANIFEST, SCRATCH_PREFIX, check_destination
 
 FORMAT = 1
@@ -21,6 +23,7 @@ TABLES = ("cohort.csv", "dictionary.csv", "phases.csv", "segments.csv", "mitral-
 RESERVED = (*TABLES, "index.html", OWN_FOLDER, MANIFEST, "results.json")
 WINDOWS_DEVICES = re.compile(r"(?i)^(con|prn|aux|nul|com\d|lpt\d)(?=\.|$)")
 LONGEST_NAME_BYTES = 200
+LONGEST_SAVE_SECONDS = 120
 
 
 @contextmanager
@@ -93,6 +96,8 @@ def _portable(study: str) -> str:
 
 
 def _sweep(out: Path) -> None:
-    """Remove the half-written results of processes that were killed."""
+    """Remove the half-written results of processes that were killed. A fresh one may be that of `review`."""
     for scratch in out.glob(f"{SCRATCH_PREFIX}*"):
-        shutil.rmtree(scratch, ignore_errors=True)
+        with suppress(OSError):
+            if time.time() - scratch.stat().st_mtime > LONGEST_SAVE_SECONDS:
+                shutil.rmtree(scratch)

@@ -10,9 +10,9 @@ from pathlib import Path
 
 from chordae.core.errors import Refusal
 from chordae.io.sources import is_litter
+from chordae.io.study_name import bare_name
 from chordae.io.write.folder import MANIFEST
 
-STUDY_ENDING = re.compile(r"(?i)(?<=.)\.(nii\.gz|nii|nrrd|nhdr|zip|dcm)$")
 LABEL_ENDING = re.compile(r"(?i)[_. -](labels?|labelmap|seg|segmentation|gt|mask)$")
 # A list of what is not a study, so that a scan in a format that chordae does not read fails in plain sight.
 PAPERWORK = re.compile(
@@ -50,10 +50,6 @@ def find_studies(folder: Path, out: Path) -> tuple[dict[str, Path], dict[str, st
     return _named(studies), {path.name: kind for path, kind in passed_over.items()}
 
 
-def bare_name(path: Path) -> str:
-    return STUDY_ENDING.sub("", _readable(path))
-
-
 def detached_voxels(path: Path) -> Path | None:
     """The file that holds the voxels, if `path` is a NRRD header without them."""
     if path.suffix.lower() == ".nhdr" and path.is_file():
@@ -72,10 +68,6 @@ def distinct(wanted: str, taken: Collection[str]) -> str:
     return name
 
 
-def _readable(path: Path) -> str:
-    return os.fsencode(path.name).decode(errors="replace")
-
-
 def _visible(folder: Path) -> list[Path]:
     paths = (path for path in folder.iterdir() if not path.name.startswith((".", "~$")))
     return sorted(path for path in paths if not is_litter(path.name) and path.name not in SYSTEM_FOLDERS)
@@ -86,7 +78,7 @@ def _named(paths: list[Path]) -> dict[str, Path]:
     counts = Counter(map(bare_name, paths))
     studies: dict[str, Path] = {}
     for path in paths:
-        name = bare_name(path) if counts[bare_name(path)] == 1 else _readable(path)
+        name = bare_name(path) if counts[bare_name(path)] == 1 else os.fsencode(path.name).decode(errors="replace")
         studies[distinct(name, {other.casefold() for other in studies}) if name in studies else name] = path
     return dict(sorted(studies.items()))
 

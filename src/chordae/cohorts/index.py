@@ -15,11 +15,13 @@ def render_index(summaries: Sequence[Summary], columns: Columns, tables: Sequenc
     named = [column for column in measured_columns(columns) if column in columns.names]
     shown = list(dict.fromkeys([*(column for column in columns.headline if column in columns.units), *named]))
     messages: dict[str, int] = {}
+    counts = Counter(code for one in summaries for code in set(one.warnings))
 
     def row(one: Summary) -> dict[str, Any]:
         flags = {
             "about": ", ".join(f"{name} {value}" for name, value in one.carried.items() if value),
             "doubtful": bool(one.warnings) or one.status == "partial",
+            "warnings": sorted(dict.fromkeys(one.warnings), key=counts.__getitem__),
             "corrected": one.corrected,
             "outlying": {column: round(score, 1) for column, score in one.outlying.items()},
         }
@@ -31,24 +33,19 @@ def render_index(summaries: Sequence[Summary], columns: Columns, tables: Sequenc
             "values": [round(one.values[column], 2) if column in one.values else None for column in shown],
         } | {name: value for name, value in flags.items() if value}
 
-    rows = [row(one) for one in by_urgency(summaries)]
+    rows = [row(one) for one in sorted(summaries, key=lambda one: _urgency(one, counts))]
     described = [
         {"key": key, "name": columns.names.get(key, key), "unit": columns.units[key], "main": key in columns.headline}
         for key in shown
     ]
     data = {"rows": rows, "columns": described, "messages": list(messages), "thumbnails": f"{OWN_FOLDER}/thumbnails"}
     page = templates().get_template("cohort.html")
-    return page.render(data=data, tables=tables, shared=OWN_FOLDER, version=__version__, outlying_z=OUTLYING_Z)
+    return page.render(data=data, tables=tables, version=__version__, outlying_z=OUTLYING_Z)
 
 
-def by_urgency(summaries: Sequence[Summary]) -> list[Summary]:
+def _urgency(one: Summary, counts: Counter[str]) -> tuple[float, ...]:
     """Numbers in doubt, then studies without numbers, then the rest. A warning that most studies have says little."""
-    counts = Counter(code for one in summaries for code in set(one.warnings))
-
-    def order(one: Summary) -> tuple[float, ...]:
-        doubts = bool(one.warnings or one.status == "partial") + bool(one.outlying)
-        farthest = max(map(abs, one.outlying.values()), default=0)
-        rarity = sum(1 / counts[code] for code in set(one.warnings))
-        return -doubts, -farthest, -rarity, ("failed", "partial", "pending", "ok").index(one.status)
-
-    return sorted(summaries, key=order)
+    doubts = bool(one.warnings or one.status == "partial") + bool(one.outlying)
+    farthest = max(map(abs, one.outlying.values()), default=0)
+    rarity = sum(1 / counts[code] for code in sorted(set(one.warnings)))
+    return -doubts, -farthest, -rarity, ("failed", "partial", "pending", "ok").index(one.status)

@@ -19,7 +19,7 @@ CARRIED = ("subject", "visit", "group", "label")
 FILES = ("labels", "points")
 UNITS = {"height": {"cm": 1.0, "m": 100.0, "mm": 0.1, "in": 2.54}, "weight": {"kg": 1.0, "lb": 0.4536, "lbs": 0.4536}}
 SPELLINGS = {
-    **{name: (name,) for name in ("analysis", "series", "label_map", "group", "label", *FILES)},
+    **{name: (name,) for name in ("analysis", "series", "frame", "label_map", "group", "label", *FILES)},
     **{name: (name, f"{name}_id") for name in ("subject", "visit")},
     **{name: (name, *(f"{name}_{unit}" for unit in units)) for name, units in UNITS.items()},
 }
@@ -85,6 +85,11 @@ def _values(table: Table, name: str, column: str, folder: Path) -> list[Any]:
         return [
             None if math.isnan(size) else round(size * UNITS[name][unit], 4) for size in table.numbers(column).tolist()
         ]
+    if name == "frame":
+        frames = table.numbers(column).tolist()
+        if wrong := [line for line, frame in zip(table.lines, frames, strict=True) if frame % 1 > 0]:
+            raise Refusal(f"{table.path}: line {wrong[0]} gives a frame that is no whole number. Count from 0.")
+        return [None if math.isnan(frame) else int(frame) for frame in frames]
     cells = [cell if cell.lower() == "none" or not is_missing(cell) else "" for cell in table.texts(column)]
     if name in CARRIED:
         return [cell or None for cell in cells]

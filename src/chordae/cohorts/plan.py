@@ -14,11 +14,11 @@ from chordae.cohorts.entries import find_studies
 from chordae.cohorts.job import Job
 from chordae.cohorts.manifest import Manifest, Row, read_manifest
 from chordae.core.errors import Refusal
+from chordae.core.estimates import some_of
 from chordae.core.version import __version__
 from chordae.models.network import OWN_MODELS_VARIABLE
 
 FOR_ONE_ANALYSIS = ("method", "templates", "atlas")
-MOST_NAMED = 3
 
 
 @dataclass(frozen=True)
@@ -57,17 +57,12 @@ def make_plan(folder: Path, out: Path, manifest: Path | None, analysis: str | No
             f"{folder} holds no studies. Give a folder with a DICOM folder, zip, NIfTI or NRRD file for each."
         )
     kinds = {kind: [name for name in passed_over if passed_over[name] == kind] for kind in passed_over.values()}
-    notes = [f"Passed over as {kind}: {some(names)}." for kind, names in kinds.items()]
+    notes = [f"Passed over as {kind}: {some_of(names)}." for kind, names in kinds.items()]
     if manifest and (unlisted := [study for study in studies if study not in listed.rows]):
-        notes.append(f"Analysed without a row in the manifest: {some(unlisted)}.")
+        notes.append(f"Analysed without a row in the manifest: {some_of(unlisted)}.")
     if listed.ignored:
         notes.append(f"Columns of the manifest that are not used: {', '.join(listed.ignored)}.")
     return Plan(studies, listed.rows, analysis, checked, notes)
-
-
-def some(names: list[str]) -> str:
-    rest = len(names) - MOST_NAMED
-    return ", ".join(names[:MOST_NAMED]) + (f" and {rest:,} more" if rest > 0 else "")
 
 
 def _checked(analysis: str | None, options: dict[str, Any]) -> dict[str, Any]:

@@ -4,7 +4,6 @@ import os
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -14,10 +13,11 @@ from chordae.cohorts import record
 from chordae.cohorts.destination import assign_folders, claim
 from chordae.cohorts.index import render_index
 from chordae.cohorts.job import OWN_FOLDER, Job, Limits, Outcome
-from chordae.cohorts.plan import Plan, make_plan, some
+from chordae.cohorts.plan import Plan, make_plan
 from chordae.cohorts.summary import Columns, Summary, fill, mark_outliers
 from chordae.cohorts.tables import cohort_rows, table_files
 from chordae.core.errors import Refusal
+from chordae.core.estimates import some_of
 from chordae.core.progress import track
 from chordae.io.write.folder import MANIFEST, write_folder
 from chordae.report.page import shared_files
@@ -78,24 +78,23 @@ def cohort(
     if workers and scheduler is not None:
         raise Refusal("--workers sizes a local cluster, and --scheduler uses one that exists. Give one of them.")
     limits = Limits(time_limit, memory_limit and memory_limit * 1e9)
-    place, listing = Path(os.path.realpath(out)), Path(manifest).absolute() if manifest else None
-    options = {"method": method, "settings": settings, "label_map": label_map, "dicom": dicom}
-    plan = make_plan(
-        Path(folder).absolute(), place, listing, analysis, options | {"templates": templates, "atlas": atlas}
-    )
+    studies, place = (Path(os.path.realpath(path)) for path in (folder, out))
+    listing = Path(manifest).parent.resolve() / Path(manifest).name if manifest else None
+    options: dict[str, Any] = {"method": method, "settings": settings, "label_map": label_map, "dicom": dicom}
+    plan = make_plan(studies, place, listing, analysis, options | {"templates": templates, "atlas": atlas})
     with claim(place, overwrite):
         run = _Run(plan, place, listing)
         if missing := run.missing(overwrite):
-            from chordae.cohorts.cluster import run_jobs
+            from chordae.cohorts import cluster
 
-            # No earlier table then outlives a run that is killed, and reports have their scripts from the start.
-            run.publish()
-            try:
-                with closing(run_jobs(missing, limits, scheduler, workers)) as outcomes:
+            with cluster.running(missing, limits, scheduler, workers) as outcomes:
+                # No earlier table then outlives a run that is killed, and reports have their scripts from the start.
+                run.publish()
+                try:
                     for job, outcome in track("Analysing studies", outcomes, len(missing)):
                         run.take(job, outcome)
-            finally:
-                run.publish()
+                finally:
+                    run.publish()
         else:
             run.publish()
     return run.end(Path(out))
@@ -117,10 +116,9 @@ class _Run:
             else:
                 summary.status = "failed"
                 summary.message = "The manifest names it, but the folder has no such study. Correct or remove its row."
-        if gone := sorted(
-            {file.parent.name for file in out.glob(f"*/{MANIFEST}")} - {f.name for f in folders.values()}
-        ):
-            self._notes.append(f"Kept, but in no table as their studies are gone: the results in {some(gone)}.")
+        if gone := {file.parent for file in out.glob(f"*/{MANIFEST}")} - set(folders.values()):
+            names = some_of(sorted(folder.name for folder in gone))
+            self._notes.append(f"Kept, but in no table as their studies are gone: the results in {names}.")
 
     def missing(self, overwrite: bool) -> list[Job]:
         """The jobs whose results may not hold. The others are taken into the tables."""

@@ -1,13 +1,14 @@
 """One study, from its files to its result folder."""
 
 import logging
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 from chordae import api
 from chordae.analyses import ANALYSES
 from chordae.api.choice import fitting
+from chordae.api.commands import share_out
 from chordae.cohorts import record
 from chordae.cohorts.destination import write_whole
 from chordae.cohorts.job import OWN_FOLDER, Job, Outcome
@@ -89,18 +90,26 @@ def _brief(refusal: Refusal, job: Job) -> str:
 def _measured(job: Job, study: Study, corrections: Path | None) -> api.Result:
     options: dict[str, Any] = {**job.options, "corrections": corrections}
     if job.analysis:
-        return api.run(job.analysis, study, **options)
-    each: dict[str, Any] = {}
+        return api.run(job.analysis, study, **_spelled_out(job.analysis, options))
+    shares = share_out(options.pop("settings"))
+    each: dict[str, Any] = {name: _spelled_out(name, {"settings": shares[name]}) for name in ANALYSES}
     fit = [analysis for analysis in ANALYSES.values() if fitting(study, analysis)]
     if labels := options.pop("labels", None):
         taker = _only([analysis.name for analysis in fit if analysis.takes_labels], "labels")
-        each[taker] = {"labels": labels, "label_map": options.pop("label_map", None)}
+        each[taker] |= {"labels": labels, "label_map": options.pop("label_map", None)}
     if points := options.pop("points", None):
         given = read_points(points).keys()
         taker = _only([analysis.name for analysis in fit if given & set(analysis.point_names)], "points")
-        each.setdefault(taker, {})["points"] = points
-    series = options.pop("series", "").replace(",", " ").replace(";", " ").split()
-    return api.analyze(study, series=series, each=each, **options)
+        each[taker]["points"] = points
+    if "frame" in options:
+        each["cusps"]["frame"] = options.pop("frame")
+    return api.analyze(study, each=each, **options)
+
+
+def _spelled_out(name: str, options: dict[str, Any]) -> dict[str, Any]:
+    """With the defaults stated, or corrections would bring back the method and settings of an earlier run."""
+    analysis = ANALYSES[name]
+    return {"method": analysis.methods[0], **options, "settings": asdict(analysis.settings()) | options["settings"]}
 
 
 def _only(takers: list[str], what: str) -> str:

@@ -92,7 +92,8 @@ class Runner:
         forward(self.process.stdout, self._replies)
         status = self.process.wait() or 0
         how = f"was killed by signal {-status:d}" if status < 0 else f"ended with status {status:d}"
-        self._replies.put(Outcome("lost", f"Its worker process {how}, perhaps for lack of memory."))
+        cause = ", perhaps for lack of memory" if status == -9 else ""
+        self._replies.put(Outcome("lost", f"Its worker process {how}{cause}."))
 
 
 _idle: list[Runner] = []

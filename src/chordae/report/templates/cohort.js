@@ -12,6 +12,10 @@ const FILTERS = {
   Pending: (row) => row.status === "pending",
   Corrected: (row) => row.corrected,
 };
+const inWords = (code) => code.replace(".", ": ").replaceAll("-", " ");
+for (const code of [...new Set(rows.flatMap((row) => row.warnings ?? []))].sort()) {
+  FILTERS[inWords(code)] = (row) => row.warnings?.includes(code);
+}
 const byId = (id) => document.getElementById(id);
 const count = (number) => number.toLocaleString("en");
 const names = new Intl.Collator("en", { numeric: true });
@@ -106,6 +110,8 @@ function listed() {
   return kept.sort((a, b) => (value(a) === null) - (value(b) === null) || sign * (value(a) - value(b)));
 }
 
+const titleOf = ({ name, unit }) => (unit ? `${name},\u00a0${unit}` : name);
+
 function heading(sort, kind, ...words) {
   const order = view.sort !== sort ? null : view.descending ? "descending" : "ascending";
   const onclick = () => change({ sort, descending: order === "ascending" });
@@ -121,16 +127,21 @@ function line(row, shown) {
   const far = columns.filter((column) => row.outlying?.[column.key]);
   const reasons = far.map(({ key, name }) => `${name} is unusually ${row.outlying[key] > 0 ? "high" : "low"}.`);
   const badges = flags.map((flag) => make("span", { class: `badge ${flag}` }, flag));
+  const message = messages[row.message];
+  const why = row.warnings
+    ? make("details", {}, make("summary", {}, row.warnings.map(inWords).join("; ")), message)
+    : message;
   const cells = shown.map((column) => {
     const value = row.values[column.index];
-    return make("td", { class: far.includes(column) ? "number far" : "number" }, value !== null && figures(value));
+    const attributes = { class: far.includes(column) ? "number far" : "number", "data-name": titleOf(column) };
+    return make("td", attributes, value !== null && figures(value));
   });
   return make(
     "tr",
     {},
     make("td", {}, picture),
     make("th", { scope: "row" }, row.folder ? link(row.study) : row.study, make("div", { class: "about" }, row.about)),
-    make("td", { class: "state" }, ...badges, make("div", { class: "why" }, [messages[row.message], ...reasons].join(" "))),
+    make("td", { class: "state" }, ...badges, make("div", { class: "why" }, reasons.join(" "), why)),
     ...cells,
   );
 }
@@ -153,7 +164,7 @@ function draw() {
   const kept = listed();
   const start = view.page * PAGE;
   const page = kept.slice(start, start + PAGE);
-  const headings = shown.map((column) => heading(column.index, "number", column.name, column.unit && `, ${column.unit}`));
+  const headings = shown.map((column) => heading(column.index, "number", titleOf(column)));
   const head = make("tr", {}, make("th"), heading("study", null, "Study"), heading("urgency", null, "To check"), ...headings);
   document.querySelector("thead").replaceChildren(head);
   document.querySelector("tbody").replaceChildren(...page.map((row) => line(row, shown)));
