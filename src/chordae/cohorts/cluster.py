@@ -28,7 +28,7 @@ USUAL_STUDY_BYTES = 1.5e9
 """Twice what a 4D CT takes."""
 LOOPBACK = "127.0.0.1"
 CONNECT_SECONDS = 15
-LOCAL_CONFIGURATION = {
+LOCAL_CONFIGURATION: dict[str, object] = {
     # Dask starts its HTTP servers even without a dashboard.
     "distributed.scheduler.http.routes": [],
     "distributed.worker.http.routes": [],
