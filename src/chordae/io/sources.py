@@ -2,6 +2,7 @@
 
 import os
 import threading
+import weakref
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -28,6 +29,7 @@ def damaged(name: str, cause: object) -> Refusal:
 class Archive:
     def __init__(self, path: Path) -> None:
         self.zip = zipfile.ZipFile(path)
+        weakref.finalize(self, self.zip.close)
         self._scratch, self._lock = Scratch(), threading.Lock()
         self._parts: dict[zipfile.ZipInfo, tuple[int, int]] = {}
         self._end = 0
