@@ -10,7 +10,8 @@ from chordae.algorithms.medial import penalties
 from chordae.algorithms.medial.fitting import Objective, descend, drape
 from chordae.algorithms.medial.overlap import field_integral
 from chordae.algorithms.medial.skeleton import Skeleton, Topology
-from chordae.analyses.cusps.medial import fit, start
+from chordae.analyses.cusps.medial import fit
+from chordae.analyses.cusps.medial.priors import LEAST_RADIUS_MM, SUPPLE, VALIDITY
 from chordae.core.anatomy import Mesh
 from chordae.core.arrays import Integers, Mask, Points
 from chordae.core.grid import Grid
@@ -42,13 +43,15 @@ def fit_leaflet(mask: Mask, grid: Grid) -> Mesh:
     """With the weights that the cusps are fitted with."""
     topology, cloud = Topology(_faces(), 2), grid.to_world(np.argwhere(mask))
     nodes = np.arange(topology.node_count)
-    points = drape(topology, _lattice(cloud), [(nodes, cloud)], start.STIFFNESSES, (nodes[:0], cloud[:0]))
+    points = drape(topology, _lattice(cloud), [(nodes, cloud)], SUPPLE.drape_stiffnesses, (nodes[:0], cloud[:0], 0.0))
     controls = np.column_stack([points, np.ones(len(points))])
     weight = -1 / (len(cloud) * grid.voxel_volume)
     terms = [
         partial(field_integral, weight=weight, fields=np.float32(2) * mask[None] - 1, grid=grid, channels=0 * nodes),
-        partial(penalties.radius_limits, weight=fit.VALIDITY, least_radius=fit.LEAST_RADIUS_MM),
-        partial(penalties.unfolded, weight=fit.VALIDITY),
+        partial(penalties.radius_limits, weight=VALIDITY, least_radius=LEAST_RADIUS_MM),
+        partial(penalties.unfolded, weight=VALIDITY),
     ]
-    sheet = Skeleton(topology, descend(Objective(topology, terms, controls, fit.STIFFNESS), controls, fit.ITERATIONS))
+    sheet = Skeleton(
+        topology, descend(Objective(topology, terms, controls, SUPPLE.stiffness), controls, fit.ITERATIONS)
+    )
     return Mesh(sheet.centres, topology.faces, np.ones(len(topology.faces), int), sheet.radii)

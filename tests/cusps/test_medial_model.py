@@ -18,6 +18,7 @@ from chordae.analyses.cusps.measurements import cusp_anatomy, measure_cusps
 from chordae.analyses.cusps.medial import CuspModel, fit_cusps, fit_label_map
 from chordae.analyses.cusps.medial.checks import review_fit
 from chordae.analyses.cusps.medial.fit import objective
+from chordae.analyses.cusps.medial.priors import FIRM
 from chordae.analyses.cusps.medial.start import first_controls
 from chordae.analyses.cusps.medial.template import template
 from chordae.analyses.cusps.medial.tissue import find_tissue
@@ -64,8 +65,8 @@ def test_the_template_is_a_ring_with_two_borders() -> None:
 def test_every_derivative_matches_finite_differences() -> None:
     case, random = SHAPES["closed"](), np.random.default_rng(0)
     tissue = find_tissue(case.labels, case.grid)
-    start = first_controls(template(), tissue)
-    whole = objective(template(), tissue, start)
+    start = first_controls(template(), tissue, FIRM)
+    whole = objective(template(), tissue, FIRM, start)
     # Shaken, so that every constraint is broken somewhere.
     controls, step = start + random.normal(0, 0.5, start.shape), 1e-7
     for cost in [whole, *(Objective(whole.topology, [term], start, np.zeros(4)) for term in whole.terms)]:

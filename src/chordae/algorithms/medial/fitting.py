@@ -25,24 +25,28 @@ def drape(
     start: Points,
     parts: Sequence[tuple[Integers, Points]],
     stiffnesses: Floats,
-    pins: tuple[Integers, Points],
+    pins: tuple[Integers, Points, float],
+    outlier: float = np.inf,
 ) -> Points:
     """Control points that lay each part's nodes through the middle of its cloud, and out to the cloud's edges.
 
-    Points and nodes are matched both ways, once for each stiffness. `pins` are nodes and the places to hold them near.
+    Points and nodes are matched both ways, once for each stiffness. `pins` are nodes, places to hold them near and
+    the weight of each, where all points together weigh 1. A match over the distance `outlier` counts half.
     """
     bending, refine, controls = _bending(topology), topology.refine, start
     trees = [KDTree(cloud) for _, cloud in parts]
     for stiffness in stiffnesses:
         centres = refine @ controls
-        matches = [(*pins, 0.01)]
+        matches: list[tuple[Integers, Points, Floats | float]] = [pins]
         for (nodes, cloud), tree in zip(parts, trees, strict=True):
-            matches.append((nodes[KDTree(centres[nodes]).query(cloud)[1]], cloud, 1 / len(parts) / len(cloud)))
-            matches.append((nodes, cloud[tree.query(centres[nodes])[1]], OVERHANG_WEIGHT / len(centres)))
+            gaps, nearest = KDTree(centres[nodes]).query(cloud)
+            matches.append((nodes[nearest], cloud, 1 / len(parts) / len(cloud) / (1 + (gaps / outlier) ** 2)))
+            gaps, nearest = tree.query(centres[nodes])
+            matches.append((nodes, cloud[nearest], OVERHANG_WEIGHT / len(centres) / (1 + (gaps / outlier) ** 2)))
         weights, pulls = np.zeros(len(centres)), np.zeros_like(centres)
         for nodes, targets, weight in matches:
             np.add.at(weights, nodes, weight)
-            np.add.at(pulls, nodes, weight * targets)
+            np.add.at(pulls, nodes, np.reshape(weight, (-1, 1)) * targets)
         system = (refine.T @ sparse.diags_array(weights) @ refine).toarray() + stiffness * bending
         controls = np.linalg.solve(system, refine.T @ pulls + stiffness * bending @ start)
     return controls

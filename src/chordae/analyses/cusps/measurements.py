@@ -21,7 +21,7 @@ RING_POINTS = 64
 NADIR_DEPTH = 0.04
 """A hinge is the middle of the attachment's lowest stretch, as deep as this share of the hinges' spacing."""
 SHADOW_MM = 0.2
-NARROWEST_OPENING = 0.16
+NARROWEST_OPENING = 0.2
 """A valve is closed if the widest ball that passes straight through is under this share of the annulus's diameter."""
 USUAL = {"aortic_annulus_mean_diameter": (15.0, 36.0), "cusp_thickness": (0.3, 4.0)}
 

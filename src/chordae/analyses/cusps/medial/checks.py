@@ -30,7 +30,7 @@ def review_fit(controls: Floats, tissue: Tissue) -> tuple[float, tuple[Finding, 
     sheet = medial_sheet(controls)
     fitted = sheet_labels(sheet, tissue.grid)
     shared = 2 * np.bincount(fitted[fitted == tissue.labels], minlength=4)[1:]
-    sizes = sum(np.bincount(labels.ravel(), minlength=4)[1:] for labels in (fitted, tissue.labels))
+    sizes = np.bincount(np.ravel([fitted, tissue.labels]), minlength=4)[1:]
     overlaps = shared / sizes
     worst = f"the {CUSPS[overlaps.argmin()]} cusp with a Dice overlap of only {overlaps.min():.2f}"
     if not overlaps.min() >= LEAST_DICE:

@@ -12,25 +12,21 @@ from chordae.algorithms.medial.overlap import field_integral
 from chordae.algorithms.medial.skeleton import Skeleton
 from chordae.analyses.cusps.medial.checks import review_fit
 from chordae.analyses.cusps.medial.model import CuspModel
+from chordae.analyses.cusps.medial.priors import FIRM, LEAST_RADIUS_MM, SUPPLE, VALIDITY, Prior
 from chordae.analyses.cusps.medial.start import first_controls
 from chordae.analyses.cusps.medial.template import Template, template
 from chordae.analyses.cusps.medial.tissue import REMEDY, Tissue, find_tissue
-from chordae.core.arrays import Array, Floats, Integers, Vector
-from chordae.core.atlas import COMMISSURES, HINGES
+from chordae.core.arrays import Array, Floats, Integers, Points, Vector
+from chordae.core.atlas import LANDMARKS
 from chordae.core.errors import Refusal
 from chordae.core.grid import Grid
 
 ITERATIONS, REPAIR_ITERATIONS = 90, 30
 REPAIRS = (10, 100, 1000)
 """While the model is invalid, it is fitted again with the validity terms so many times stronger."""
-LEAST_RADIUS_MM = 0.25
-VALIDITY, FREE_EDGE, ATTACHMENT = 1e-3, 2e-3, 4e-3
-"""Weights beside the overlap, which is about -1 for a perfect fit."""
-STIFFNESS = np.array([0.05, 0.05, 0.05, 0.5])
-"""Against bending x, y, z and R away from the start. It carries the sheet over holes."""
 
 
-def objective(shape: Template, tissue: Tissue, start: Floats, strictness: float = 1.0) -> Objective:
+def objective(shape: Template, tissue: Tissue, prior: Prior, start: Floats, strictness: float = 1.0) -> Objective:
     """The negative log posterior, up to a constant."""
     volume = np.count_nonzero(tissue.labels) * tissue.grid.voxel_volume
     terms: list[Term] = [
@@ -39,35 +35,34 @@ def objective(shape: Template, tissue: Tissue, start: Floats, strictness: float 
         ),
         partial(penalties.radius_limits, weight=strictness * VALIDITY, least_radius=LEAST_RADIUS_MM),
         partial(penalties.unfolded, weight=strictness * VALIDITY),
-        partial(penalties.aligned_rim, weight=FREE_EDGE, loop=shape.free_edge),
-        partial(penalties.straight_border, weight=ATTACHMENT, loop=shape.attachment),
+        partial(penalties.aligned_rim, weight=prior.free_edge, loop=shape.free_edge),
+        partial(penalties.straight_border, weight=prior.attachment, loop=shape.attachment),
     ]
-    return Objective(shape.topology, terms, start, STIFFNESS)
+    return Objective(shape.topology, terms, start, prior.stiffness)
 
 
-def _fit(tissue: Tissue, flow: Vector | None) -> CuspModel:
+def _fit(tissue: Tissue, prior: Prior, landmarks: Points | None = None) -> CuspModel:
     # The matrices are small, and more threads would only wait for each other.
     with threadpool_limits(1):
-        start = first_controls(template(), tissue, flow)
-        controls = descend(objective(template(), tissue, start), start, ITERATIONS)
+        start = first_controls(template(), tissue, prior, landmarks)
+        controls = descend(objective(template(), tissue, prior, start), start, ITERATIONS)
         for strictness in REPAIRS:
             if penalties.is_valid(Skeleton(template().topology, controls)):
                 break
-            controls = descend(objective(template(), tissue, start, strictness), controls, REPAIR_ITERATIONS)
+            controls = descend(objective(template(), tissue, prior, start, strictness), controls, REPAIR_ITERATIONS)
         return CuspModel(controls * tissue.scale, *review_fit(controls, tissue))
 
 
-def _flow(landmarks: Mapping[str, Vector]) -> Vector | None:
-    """From the hinges to the commissures, if all are given."""
-    if not landmarks.keys() >= {*HINGES, *COMMISSURES}:
-        return None
-    return np.mean([landmarks[high] - landmarks[low] for low, high in zip(HINGES, COMMISSURES, strict=True)], axis=0)
-
-
 def fit_cusps(probabilities: Array, grid: Grid, landmarks: Mapping[str, Vector] | None = None) -> CuspModel:
-    """The model for (3, slices, rows, columns) probabilities of the left, non-coronary and right cusps."""
+    """The model for (3, slices, rows, columns) probabilities of the left, non-coronary and right cusps.
+
+    If all six landmarks are given, they place the first sheet, which helps where the probabilities are ragged.
+    """
     labels = (1 + probabilities.argmax(axis=0)) * (probabilities.max(axis=0) > 1 - probabilities.sum(axis=0))
-    return _fit(find_tissue(labels.astype(np.uint8), grid, probabilities), _flow(landmarks or {}))
+    tissue = find_tissue(labels.astype(np.uint8), grid, probabilities)
+    if landmarks is None or not landmarks.keys() >= set(LANDMARKS):
+        return _fit(tissue, FIRM)
+    return _fit(tissue, FIRM, np.array([landmarks[name] for name in LANDMARKS]) / tissue.scale)
 
 
 def fit_label_map(labels: Integers, grid: Grid) -> CuspModel:
@@ -75,4 +70,4 @@ def fit_label_map(labels: Integers, grid: Grid) -> CuspModel:
     others = np.setdiff1d(labels[labels != 0], (1, 2, 3))
     if len(others):
         raise Refusal(f"The label map also holds {', '.join(f'{value:g}' for value in others[:6])}. {REMEDY}")
-    return _fit(find_tissue(labels.astype(np.uint8), grid), None)
+    return _fit(find_tissue(labels.astype(np.uint8), grid), SUPPLE)

@@ -1,4 +1,4 @@
-"""A first sheet, from the cusps' voxels alone. Nothing here depends on the valve's pose or handedness."""
+"""A first sheet, from the cusps' voxels and any landmarks. Nothing here depends on the valve's pose or handedness."""
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -6,6 +6,7 @@ from scipy.spatial import KDTree
 from chordae.algorithms.alignment import axes_about, plane_normal, unit
 from chordae.algorithms.medial.fitting import drape
 from chordae.algorithms.surfaces import area_vectors
+from chordae.analyses.cusps.medial.priors import Prior
 from chordae.analyses.cusps.medial.template import Template
 from chordae.analyses.cusps.medial.tissue import REMEDY, Tissue
 from chordae.core.arrays import Floats, Points, Vector
@@ -14,9 +15,10 @@ from chordae.core.errors import Refusal
 MOST_POINTS = 1500
 """Of each cusp."""
 SEAM_MM, WIDEST_GAP_MM = 1.2, 9.0
-SHORTEST_COMMISSURE_MM = 1.5
+SHORTEST_COMMISSURE_MM, USUAL_COMMISSURE_MM = 1.5, 3.0
+SEAM_PIN, LANDMARK_PIN = 0.01, 0.0005
+"""How firmly the commissures are held where they start. Landmarks may be millimetres off."""
 LEAST_TRIANGLE_MM, LEAST_EVIDENCE_MM = 3.0, 0.7
-STIFFNESSES = np.geomspace(3, 0.03, 12)
 
 
 def _seam(first: Points, second: Points, voxel: float) -> Points:
@@ -48,15 +50,8 @@ def _downstream_evidence(cusp: Points, axis: Vector) -> float:
     return float(height[sides].mean() - height[middle].mean() + leaning)
 
 
-def _flow_axis(clouds: list[Points], seams: list[Points], hint: Vector | None) -> Vector:
-    """The direction of flow. Open or closed, cusps meet downstream of their middles, and most lean inward that way."""
-    middles = np.array([cloud.mean(axis=0) for cloud in clouds])
-    centre = middles.mean(axis=0)
-    if np.linalg.svd(middles - centre, compute_uv=False)[1] < LEAST_TRIANGLE_MM:
-        raise Refusal(f"The three labels do not lie round an opening, as a valve's cusps do. {REMEDY}")
-    if hint is not None:
-        return plane_normal(middles, centre + hint)
-    axis = plane_normal(middles, centre)
+def _downstream(axis: Vector, centre: Vector, clouds: list[Points], seams: list[Points]) -> Vector:
+    """`axis` or its opposite. Open or closed, cusps meet downstream of their middles, and most lean inward that way."""
     evidence = np.mean([_downstream_evidence(cloud - centre, axis) for cloud in clouds])
     evidence += np.mean([(seam.mean(axis=0) - centre) @ axis for seam in seams]) / 2
     if abs(evidence) < LEAST_EVIDENCE_MM:
@@ -98,25 +93,40 @@ def _patch(before: Points, midline: Points, after: Points, around: Floats, along
     return middle + ((first + last) / 2 - middle) * np.abs(side) ** (1.7 - 0.2 * t) + (last - first) / 2 * spread
 
 
-def first_controls(template: Template, tissue: Tissue, flow: Vector | None = None) -> Floats:
-    """(control nodes, 4) values of x, y, z and R. `flow` roughly gives the blood's direction, where that is known."""
-    random = np.random.default_rng(0)
-    clouds, cores = (
-        [random.permutation(cusp)[:MOST_POINTS] for cusp in part] for part in (tissue.clouds, tissue.cores)
-    )
+def _frame(clouds: list[Points], tissue: Tissue, landmarks: Points | None) -> tuple[Vector, Vector, Points]:
+    """The valve's centre and axis, and the (3, 2, 3) ends of the commissure before each cusp."""
+    middles = np.array([cloud.mean(axis=0) for cloud in clouds])
+    centre = middles.mean(axis=0)
+    if np.linalg.svd(middles - centre, compute_uv=False)[1] < LEAST_TRIANGLE_MM:
+        raise Refusal(f"The three labels do not lie round an opening, as a valve's cusps do. {REMEDY}")
+    if landmarks is not None:
+        tops = np.roll(landmarks[3:], 1, axis=0)
+        axis = plane_normal(landmarks[:3], tops.mean(axis=0))
+        return centre, axis, np.stack([tops - USUAL_COMMISSURE_MM * axis, tops], axis=1)
     seams = [_seam(clouds[n - 1], tissue.clouds[n], tissue.grid.spacing.max()) for n in range(3)]
-    axis, centre = _flow_axis(clouds, seams, flow), np.mean([cloud.mean(axis=0) for cloud in clouds], axis=0)
-    commissures = [_commissure(seam, centre, axis) for seam in seams]
+    axis = _downstream(plane_normal(middles, centre), centre, clouds, seams)
+    return centre, axis, np.array([_commissure(seam, centre, axis) for seam in seams])
+
+
+def first_controls(template: Template, tissue: Tissue, prior: Prior, landmarks: Points | None = None) -> Floats:
+    """(control nodes, 4) values of x, y, z and R. Any landmarks are the six of `LANDMARKS`, at the tissue's scale."""
+    random = np.random.default_rng(0)
+    clouds = [random.permutation(cloud)[:MOST_POINTS] for cloud in tissue.clouds]
+    cores = [random.permutation(core)[:MOST_POINTS] for core in tissue.cores]
+    centre, axis, commissures = _frame(clouds, tissue, landmarks)
     patches = []
     for n, core in enumerate(cores):
         before, after, own = commissures[n], commissures[(n + 1) % 3], template.around.astype(int) == n
         midline = _midline(core, before, after, centre, axis)
+        if landmarks is not None:
+            midline[0] = landmarks[n]
         patches.append(_patch(before, midline, after, template.around[own] - n, template.along[own]))
 
     topology, third = template.topology, len(template.attachment) // 3
     corners = np.stack([template.attachment[::third], template.free_edge[::third]], axis=1)
     parts = [(np.unique(topology.faces[template.face_cusps == n]), core) for n, core in enumerate(cores)]
-    points = drape(topology, np.concatenate(patches), parts, STIFFNESSES, (corners.ravel(), np.vstack(commissures)))
+    pins = corners.ravel(), commissures.reshape(-1, 3), SEAM_PIN if landmarks is None else LANDMARK_PIN
+    points = drape(topology, np.concatenate(patches), parts, prior.drape_stiffnesses, pins, prior.outlier_mm)
     areas = np.linalg.norm(area_vectors(topology.refine @ points, topology.faces), axis=1)
     volumes = np.array([len(cloud) for cloud in tissue.clouds]) * tissue.grid.voxel_volume
     radii = volumes / np.bincount(template.face_cusps, areas) / 2

@@ -53,11 +53,12 @@ def _without_strays(mask: Mask, grid: Grid) -> Mask:
     parts = ndimage.label(mask[box], np.ones((3, 3, 3)))[0]
     numbers, points = parts[mask[box]], grid.to_world(np.argwhere(mask[box]))
     sizes = np.bincount(numbers)
-    main = points[numbers == sizes.argmax()]
-    reach, tree = STRAY_GAP * np.sqrt(12 * np.linalg.eigvalsh(np.cov(main.T, bias=True))[-1]), KDTree(main)
-    kept = sizes >= STRAY_SHARE * sizes.max()
-    for part in np.flatnonzero(kept):
-        kept[part] = part == sizes.argmax() or tree.query(points[numbers == part])[0].min() < reach
+    main, kept = points[numbers == sizes.argmax()], np.arange(len(sizes)) == sizes.argmax()
+    doubtful = (~kept & (sizes >= STRAY_SHARE * sizes.max()))[numbers]
+    if doubtful.any():
+        reach = STRAY_GAP * np.sqrt(12 * np.linalg.eigvalsh(np.cov(main.T, bias=True))[-1])
+        gaps = KDTree(main).query(points[doubtful], distance_upper_bound=reach)[0]
+        kept[numbers[doubtful][gaps < reach]] = True
     cleaned = np.zeros_like(mask)
     cleaned[box] = kept[parts]
     return cleaned
