@@ -9,7 +9,11 @@ import pytest
 import chordae
 from benchmarks.browser import CHROMIUM, Reader, chromium
 from chordae.algorithms.alignment import unit
+from chordae.core.atlas import HINGES, LANDMARKS
 from chordae.core.labels import Label
+from chordae.io.atlases import write_atlases
+from chordae.simulate.echo import simulate_echo
+from chordae.simulate.long_axis import simulate_long_axes
 from chordae.viewer.server import serving
 from tests.cine.phantom import PIXEL_MM, whole_beat
 from tests.review.studies import around, on_disk, values
@@ -174,3 +178,41 @@ def test_a_saved_scar_result_is_painted_and_a_refusal_is_shown(read, tmp_path):
     reader.drag([infarct.cavity_centre(10)])
     assert "no wall" in reader.page.get_by_role("alert").text_content()
     assert_replays(reader, session, "scar", scan, "scar_percent", labels=labels)
+
+
+def test_mitral_points_are_placed_in_turn_and_one_is_dragged(read, tmp_path):
+    simulated = simulate_long_axes(7, 8, views=("2ch", "4ch"))
+    session = chordae.Session(simulated.study, out=tmp_path / "out")
+    reader = read(session)
+    pane = reader.look("state.views.findIndex(({ name }) => name === '4ch')")
+    reader.press("4ch septal")
+    for name in ("4ch_septal", "4ch_lateral"):
+        reader.drag(simulated.points[name][0], pane)
+    reader.press("Run")
+    draft = session.draft("mitral")
+    before = draft.current.points["4ch_lateral"][:, 0]
+    assert before[0] == pytest.approx(simulated.points["4ch_lateral"][0, 0], abs=1.2)
+    reader.keys(*["ArrowRight"] * ((3 - reader.look("state.frame")) % 8))
+    pane = reader.look("state.views.findIndex(({ name }) => name === '4ch')")
+    shift = 4 * np.array(reader.look(f"state.panes[{pane}].down"))
+    reader.drag([before[3], before[3] + shift], pane)
+    moves = draft.current.points["4ch_lateral"][:, 0] - before
+    assert moves[3] == pytest.approx(shift, abs=0.5) and np.abs(moves[0]).max() < 0.01
+    assert min(moves[[2, 4]] @ unit(shift)) > 0.5
+    assert_replays(reader, session, "mitral", simulated.study, "mapse")
+
+
+def test_a_dragged_echo_landmark_segments_again(read, tmp_path):
+    atlas, echo = tmp_path / "atlas", simulate_echo(900, 0.8, spacing=0.9)
+    write_atlases([simulate_echo(seed, 0.8, spacing=0.9).atlas(f"valve-{seed}") for seed in range(4)], atlas)
+    session = chordae.Session(echo.image, out=tmp_path / "out")
+    points = {name: echo.valve.points[name] for name in HINGES}
+    session.run("cusps", points=points, atlas=atlas, settings={"voxel_size": 0.8})
+    reader, draft = read(session), session.draft("cusps")
+    hinge = draft.current.points["left_hinge"][0, 0]
+    target = hinge + 1.5 * np.array(reader.look("state.panes[0].right"))
+    reader.drag([hinge, target])
+    assert {edit.name for edit in draft.edits} == set(LANDMARKS)
+    assert draft.edits[-1].position == pytest.approx(target, abs=0.2)
+    assert values(draft.current) != values(draft.automatic)
+    assert_replays(reader, session, "cusps", echo.image, "orifice_area", atlas=atlas)

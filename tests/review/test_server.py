@@ -83,10 +83,10 @@ def test_a_beat_too_large_for_memory_is_thinned_but_shown_whole_on_request(monke
     query = {key: ",".join(map(str, vector)) for key, vector in plane.items()} | {"view": 0, "frame": 1}
     query |= {"rows": scan.grid.shape[1], "columns": scan.grid.shape[2]}
     with serving(chordae.Session(scan, out=tmp_path)) as address, httpx.Client(trust_env=False, timeout=120) as client:
-        assert client.post(f"{address}api/preview", json={"analysis": "ct"}).json()["views"][0]["thinned"]
-        rough, whole = (
-            unpacked(client.get(f"{address}api/sheet", params=query | more))[1] for more in ({}, {"whole": 1})
-        )
+        client.post(f"{address}api/preview", json={"analysis": "ct"})
+        sheets = [unpacked(client.get(f"{address}api/sheet", params=query | more)) for more in ({}, {"whole": 1}, {})]
+    assert [header["rough"] for header, _ in sheets] == [True, False, False]
+    (_, rough), (_, whole), _ = sheets
     assert whole == pytest.approx(scan.read(1)[2], abs=0.1)
     assert rough[::2, ::2] == pytest.approx(whole[::2, ::2], abs=0.1)
 

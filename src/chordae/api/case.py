@@ -25,8 +25,8 @@ from chordae.io.corrections import DECIMALS
 SAME_SHARE, SAME_STEP = 0.005, 0.05
 """Numbers this close are the same. Machines differ in the last digits of a network's output."""
 KEPT_SEGMENTATIONS = 3
-FITTED_TOGETHER = ("cusps",)
-"""Analyses that take their points as a set, and can do nothing with one alone."""
+LEAST_POINTS = {"cusps": 3}
+"""For analyses that need points, and take them as a set."""
 WORDS = {
     "point": "point{s} placed",
     "ring": "pull{s} on a ring",
@@ -62,7 +62,9 @@ class Case:
     @property
     def takes(self) -> dict[str, tuple[str, ...]]:
         """The kinds of edit that it takes, each with its names."""
-        points = dict.fromkeys((*self.job.analysis.point_names, *self._after_segmenting.get("point", ())))
+        # Given labels are measured as they are, so there is no search for a point to guide.
+        guiding = self.job.analysis.point_names if self.job.request.labels is None else ()
+        points = dict.fromkeys((*guiding, *self._after_segmenting.get("point", ())))
         return self._after_segmenting | {"point": tuple(points)}
 
     def needs_segmenting(self, edit: Edit) -> bool:
@@ -70,7 +72,7 @@ class Case:
 
     def completed(self, edits: list[Edit], current: AnalysisResult) -> list[Edit]:
         """The edits and, where points are needed as a set, the rest of it as it is now."""
-        if self.job.analysis.name not in FITTED_TOGETHER or not (moved := of_kind(edits, "point")):
+        if self.job.analysis.name not in LEAST_POINTS or not (moved := of_kind(edits, "point")):
             return edits
         self.check(moved[0])
         frame, earlier = moved[0].frame, current.corrections.edits if current.corrections else ()

@@ -27,6 +27,8 @@ LEAST_SAME_LABELS = 0.75
 def result_folder(path: Path) -> Path | None:
     """The result that `path` is, or is the report or the automatic part of."""
     folder = path.parent if path.name in (RESULTS, "report.html") else path
+    if (folder / "cohort.csv").is_file() and (folder / "index.html").is_file():
+        raise Refusal(f"{folder} holds a cohort's results. Name one study's folder in it.")
     if folder.resolve().name == AUTOMATIC and (folder.resolve().parent / RESULTS).is_file():
         return folder.resolve().parent
     return folder if (folder / RESULTS).is_file() else None

@@ -4,15 +4,15 @@ from dataclasses import asdict
 from typing import Any
 
 from chordae.analyses import ANALYSES, Analysis
-from chordae.api.case import summary
+from chordae.api.case import LEAST_POINTS, summary
 from chordae.api.choice import fitting
 from chordae.api.draft import Draft
 from chordae.api.session import Session
-from chordae.core.study import MODALITY, extent
+from chordae.core.study import MODALITY, Series, extent
 from chordae.report import plots
 from chordae.report.text import number, rows
 from chordae.viewer.guide import describe_part
-from chordae.viewer.marks import marks, rings
+from chordae.viewer.marks import marks, rings, ventricle_middle
 from chordae.viewer.outlines import slice_names, volume_labels
 
 PHASES = {"end_diastole": "lv_edv", "end_systole": "lv_esv"}
@@ -23,7 +23,7 @@ def describe_study(session: Session) -> dict[str, Any]:
     return {
         "analyses": [_analysis(analysis, session) for analysis in ANALYSES.values()],
         "series": [
-            {"id": one.id, "description": one.description, "kind": one.kind, "size": extent(*one.shape[:2])}
+            {"id": one.id, "description": one.description, "kind": _kind(one), "size": extent(*one.shape[:2])}
             for one in session.study.series
         ],
         "dicom": session.study.tagged,
@@ -31,6 +31,10 @@ def describe_study(session: Session) -> dict[str, Any]:
         "unsaved": session.unsaved,
         "hasReport": (session.out / "report.html").is_file(),
     }
+
+
+def _kind(series: Series) -> str:
+    return ", ".join(filter(None, (series.kind, series.recognition.view)))
 
 
 def _analysis(analysis: Analysis, session: Session) -> dict[str, Any]:
@@ -42,6 +46,7 @@ def _analysis(analysis: Analysis, session: Session) -> dict[str, Any]:
         "takesViews": analysis.takes_views,
         "methods": analysis.methods,
         "points": [describe_part(name) for name in analysis.point_names],
+        "leastPoints": LEAST_POINTS.get(analysis.name, 0),
         "fitting": [one.id for one in fitting(session.study, analysis)],
         "possible": [one.id for one in session.study.series if one.shape[0] and one.modality in (None, modality)],
         "hasResult": analysis.name in session.analyses,
@@ -63,6 +68,7 @@ def describe_result(draft: Draft) -> dict[str, Any]:
         "findings": [asdict(finding) for finding in result.findings if finding.code != "corrected"],
         "notices": draft.notices,
         "takes": {kind: [describe_part(name) for name in names if name] for kind, names in draft.case.takes.items()},
+        "middle": None if in_volume or job.long_axes else ventricle_middle(draft).tolist(),
         "marks": marks(draft),
         "rings": rings(draft) if in_volume else [],
         "outlines": [

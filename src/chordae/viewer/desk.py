@@ -62,8 +62,6 @@ class Desk:
         return {"views": self._shown(name, self.session.images(name, message.optional("series", (str, list))))}
 
     def _run(self, name: str, message: Message) -> Reply:
-        # What the page does not offer stays as the command line gave it.
-        earlier = self.session.draft(name).case.source.options if name in self.session.analyses else {}
         options = Options(
             series=message.optional("series", (str, list)),
             method=message.optional("method", str),
@@ -71,8 +69,14 @@ class Desk:
             height=message.optional("height", (int, float)),
             weight=message.optional("weight", (int, float)),
             dicom=message.optional("dicom", bool) or False,
-            settings=earlier.get("settings"),
         )
+        if name in self.session.analyses:
+            # What the page does not offer stays as the command line gave it.
+            earlier = self.session.draft(name).case.source
+            options |= Options(settings=earlier.options.get("settings"), frame=earlier.options.get("frame"))
+            options |= Options(atlas=earlier.files.get("atlas"))
+            if options["method"] == ANALYSES[name].template_method:
+                options |= Options(templates=earlier.files.get("templates"))
         self.session.run(name, **options)
         return self._result(name)
 
@@ -97,9 +101,10 @@ class Desk:
 
     def _shown(self, name: str, images: dict[str, Image]) -> list[Reply]:
         """Only the images on screen hold memory."""
-        kind = StackView if MODALITY[ANALYSES[name].series_kind] == "MR" else VolumeView
-        known = {view.image: view for view in self._views if isinstance(view, kind)}
-        shown = {title: known.get(image) or kind(image) for title, image in images.items()}
+        modality = MODALITY[ANALYSES[name].series_kind]
+        kind = StackView if modality == "MR" else VolumeView
+        known = {view.image: view for view in self._views if view.modality == modality}
+        shown = {title: known.get(image) or kind(image, modality) for title, image in images.items()}
         self._views += [view for view in shown.values() if view not in self._views]
         for view in self._views:
             (view.frames.preload if view in shown.values() else view.frames.release)()

@@ -2,7 +2,6 @@
 
 import threading
 from contextlib import suppress
-from functools import lru_cache
 
 import numpy as np
 
@@ -25,17 +24,17 @@ class Frames:
         shape = tuple(-(-size // self._step) for size in image.grid.shape)
         self._grid = Grid.from_axes(shape, image.grid.affine[:3, 3], self._step * image.grid.affine[:3, :3].T)
         self._kept: dict[int, Array] = {}
-        self._whole = lru_cache(WHOLE_FRAMES)(self._read)
+        self._whole: dict[int, Array] = {}
         self._reading, self._wanted = threading.Lock(), False
 
-    @property
-    def thinned(self) -> bool:
-        return self._step > 1
-
     def get(self, frame: int, whole: bool = False) -> tuple[Array, Grid]:
-        if whole and self.thinned:
+        """The best that is at hand, unless the `whole` frame is asked for."""
+        if whole and self._step > 1 and frame not in self._whole:
             with self._reading:
-                return self._whole(frame), self._image.grid
+                if frame not in self._whole:
+                    self._whole = dict([*self._whole.items(), (frame, self._read(frame))][-WHOLE_FRAMES:])
+        if (voxels := self._whole.get(frame)) is not None:
+            return voxels, self._image.grid
         kept = self._kept
         if frame not in kept:
             with self._reading:
@@ -49,8 +48,7 @@ class Frames:
             threading.Thread(target=self._read_all, daemon=True).start()
 
     def release(self) -> None:
-        self._wanted, self._kept = False, {}
-        self._whole.cache_clear()
+        self._wanted, self._kept, self._whole = False, {}, {}
 
     def _read_all(self) -> None:
         # A frame that cannot be read is reported when it is asked for.
@@ -63,5 +61,5 @@ class Frames:
         """As one of the two types that the sampler is compiled for."""
         voxels = self._image.read(frame)
         if np.can_cast(voxels.dtype, np.int16):
-            return np.require(voxels, np.int16, "CW")
+            return np.require(voxels, np.int16, ["C", "W"])
         return np.nan_to_num(voxels.astype(np.float32, "C"), copy=False, posinf=0, neginf=0)

@@ -6,7 +6,7 @@ import numpy as np
 
 from chordae.algorithms.alignment import axes_about, plane_normal
 from chordae.api.draft import Draft
-from chordae.core.arrays import Points
+from chordae.core.arrays import Points, Vector
 from chordae.core.corrections import with_moved_points
 from chordae.core.labels import Label
 from chordae.io.write.document import plain
@@ -51,16 +51,19 @@ def _by_frame(track: Points | None) -> list[Any]:
     return [] if track is None else [plain(places) if np.isfinite(places).all() else None for places in track]
 
 
-def _seed(draft: Draft) -> Points:
-    """The one that was given, or else the middle of the ventricle that was found."""
-    anatomy, given = draft.current.anatomy, with_moved_points(draft.case.job.request.points, draft.edits)
+def ventricle_middle(draft: Draft) -> Vector:
+    anatomy = draft.current.anatomy
     assert anatomy is not None
-    if "lv_seed" in given:
-        place = list(given["lv_seed"].values())[-1]
-    else:
-        cavity = next(mask for labels in anatomy.labels if (mask := labels == Label.LV.value).any())
-        place = anatomy.grid.to_world(centroid(cavity).round())
-    return np.tile(place, (len(anatomy.labels), 1))
+    cavity = next(mask for labels in anatomy.labels if (mask := labels == Label.LV.value).any())
+    return anatomy.grid.to_world(centroid(cavity).round())
+
+
+def _seed(draft: Draft) -> Points:
+    """In every frame: the one that was given, or else the middle of the ventricle that was found."""
+    given = with_moved_points(draft.case.job.request.points, draft.edits).get("lv_seed")
+    return np.tile(
+        next(iter(given.values())) if given else ventricle_middle(draft), (draft.case.job.scan.frame_count, 1)
+    )
 
 
 def _valve_axes(ring: Points, points: dict[str, Points], frame: int) -> Points:

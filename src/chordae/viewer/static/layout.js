@@ -16,6 +16,7 @@ const HEART_MM = 180;
 const VALVE_MM = 140;
 
 export const refresh = () => state.panes.forEach((pane) => pane.refresh());
+const scannerCuts = ({ oriented }) => SCANNER_CUTS.map((cut, n) => (oriented ? cut : { ...cut, title: `Cut ${n + 1}` }));
 const sides = ({ shape, steps }) => shape.map((count, n) => count * length(steps[n]));
 const middle = ({ shape, steps, origin }) => shape.reduce((sum, count, n) => add(sum, steps[n], (count - 1) / 2), origin);
 
@@ -24,7 +25,7 @@ export function showViews(views) {
   if (names(views) === names(state.views)) return;
   const panes = views.flatMap((view) => {
     const contrast = {};
-    if (view.volume) return SCANNER_CUTS.map((cut) => new Pane(view, contrast, cut));
+    if (view.volume) return scannerCuts(view).map((cut) => new Pane(view, contrast, cut));
     const right = unit(view.steps[2]);
     const down = unit(cross(cross(right, view.steps[1]), right));
     return new Pane(view, contrast, { title: view.name ? VIEW_TITLES[view.name.slice(0, 3)] ?? "Long axis" : "Short axis", right, down });
@@ -52,11 +53,11 @@ export function fit() {
   refresh();
 }
 
-/** A result's points tell where in a wide slice the heart is. */
+/** A result tells where in a wide slice the heart is. */
 export function closeOnHeart() {
   for (const pane of state.panes.filter(({ view }) => !view.volume)) {
-    const marks = state.result?.marks.filter(({ name }) => name === "lv_seed" || (pane.view.name && name.startsWith(pane.view.name))) ?? [];
-    const places = marks.map(({ track }) => track.find(Boolean)).filter(Boolean);
+    const marks = state.result?.marks.filter(({ name }) => name.startsWith(pane.view.name)) ?? [];
+    const places = (pane.view.name ? marks.map(({ track }) => track.find(Boolean)) : [state.result?.middle]).filter(Boolean);
     if (places.length) Object.assign(pane, { offset: pane.flat(minus(mean(places), pane.anchor)), span: Math.min(pane.span, pane.view.name ? VALVE_MM : HEART_MM) });
     pane.refresh();
   }
@@ -91,7 +92,7 @@ export function rotate(pane, angle) {
 }
 
 export function onScannerAxes() {
-  state.panes.forEach((pane, n) => Object.assign(pane, SCANNER_CUTS[n]));
+  state.panes.forEach((pane, n) => Object.assign(pane, scannerCuts(pane.view)[n]));
   update({ valve: null });
   fit();
 }
@@ -136,4 +137,8 @@ export function goToPoint({ name, track }) {
 watch("frame result", followValve);
 watch("frame cursor result", refresh);
 watch("overlays hidden placed placing sketch tool radius contour", () => state.panes.forEach((pane) => pane.draw()));
+watch("placing", () => {
+  const own = state.panes.find(({ view }) => view.name && state.placing?.startsWith(view.name));
+  if (own) enlarge(own);
+});
 watch("activePane", () => state.panes.forEach((pane) => pane.element.classList.toggle("active", pane === state.activePane)));

@@ -21,10 +21,10 @@ const card = (row) => element("div", about(row, "card"),
 const line = (row) => element("tr", about(row),
   element("th", { scope: "row" }, row.name), before("td", row), element("td", { class: "value" }, row.value), element("td", { class: "unit" }, row.unit));
 
-function status({ corrections, method }) {
+function status({ corrections, method, options: { points } }) {
   return element("div", { class: "status" },
     element("span", { class: corrections ? "badge corrected" : "badge" }, corrections ? "Corrected" : "Automatic"),
-    element("span", { class: "soft" }, corrections || method),
+    element("span", { class: "soft" }, corrections || (points ? `${method}, from given points` : method)),
     Boolean(corrections) && button(clear, { title: "Return to the automatic result. This can be undone." }, "Remove all"));
 }
 

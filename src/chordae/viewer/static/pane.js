@@ -36,6 +36,7 @@ export class Pane {
   }
 
   get normal() { return unit(cross(this.right, this.down)); }
+  get visible() { return this.element.isConnected && Math.min(...this.size) >= 1; }
   get scale() { return Math.min(...this.size) / this.span; }
   /** Views of one beat may differ in their number of frames. */
   get frame() { return Math.round((state.frame * this.view.frames.length) / frameCount()) % this.view.frames.length; }
@@ -65,7 +66,6 @@ export class Pane {
 
   /** Draw at once with the pixels at hand, and again when better ones arrive. */
   refresh() {
-    if (!this.size[0] || !this.element.isConnected) return;
     this.draw();
     this.load();
   }
@@ -85,7 +85,7 @@ export class Pane {
   async load() {
     if (this.loading) return;
     this.loading = true;
-    while (!this.settled && this.element.isConnected) {
+    while (this.visible && !this.settled) {
       const [query, result] = [this.query(), state.result];
       clearTimeout(this.sharpening);
       this.sheet = await askSheet(query).catch(sayRefusal);
@@ -93,7 +93,7 @@ export class Pane {
       [this.shown, this.shownResult] = [query, result];
       if (answered && state.sketch?.sent) update({ sketch: null });
       this.draw();
-      if (this.view.thinned && this.view.volume) this.sharpening = setTimeout(() => this.sharpen(), SHARPEN_AFTER_MS);
+      if (this.sheet?.rough) this.sharpening = setTimeout(() => this.sharpen(), SHARPEN_AFTER_MS);
     }
     this.loading = false;
   }
@@ -101,7 +101,7 @@ export class Pane {
   /** A large beat is played from thinned frames, and the one that stays on screen is then read in full. */
   async sharpen() {
     const rough = this.sheet;
-    const sheet = !state.playing && (await askSheet(`${this.shown}&whole`).catch(sayRefusal));
+    const sheet = rough?.rough && !state.playing && (await askSheet(`${this.shown}&whole`).catch(sayRefusal));
     if (!sheet || this.sheet !== rough) return;
     this.sheet = sheet;
     this.draw();
@@ -114,7 +114,7 @@ export class Pane {
       [this.canvas.width, this.canvas.height] = this.size.map((side) => Math.round(side * ratio));
       const context = this.canvas.getContext("2d");
       context.scale(ratio, ratio);
-      if (!this.sheet || !this.element.isConnected) return;
+      if (!this.sheet || !this.visible) return;
       const [down, right] = this.sheet.steps.slice(1).map((step) => scaled(this.flat(step), this.scale));
       context.save();
       context.transform(...right, ...down, ...this.toScreen(this.sheet.origin));

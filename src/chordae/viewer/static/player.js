@@ -24,7 +24,7 @@ function startOrStop() {
   cancelAnimationFrame(ticking);
   due = performance.now();
   if (state.playing) ticking = requestAnimationFrame(tick);
-  else state.panes.filter(({ view }) => view.thinned && view.volume).forEach((pane) => pane.sharpen());
+  else state.panes.forEach((pane) => pane.sharpen());
 }
 
 function showPlayer() {

@@ -59,6 +59,8 @@ function options({ methods }) {
 
 export function setupPanel() {
   const analysis = currentAnalysis();
+  const { leastPoints } = analysis;
+  const ready = state.views.length > 0 && Object.keys(state.placed).length >= leastPoints;
   return [
     element("h2", {}, "Analysis"),
     element("div", { class: "choices" }, analyses()),
@@ -66,8 +68,10 @@ export function setupPanel() {
     element("h2", {}, "Options"),
     options(analysis),
     element("h2", {}, "Points"),
-    element("p", { class: "soft" }, "None is needed. To guide the analysis, choose one and click it on the image."),
+    element("p", { class: "soft" }, leastPoints
+      ? `Place ${leastPoints} or more in one frame: choose one, and click it on the image.`
+      : "None is needed. To guide the analysis, choose one and click it on the image."),
     element("div", { class: "choices" }, analysis.points.map(point)),
-    element("div", { class: "run" }, button(run, { class: "primary", disabled: state.busy || !state.views.length }, "Run")),
+    element("div", { class: "run" }, button(run, { class: "primary", disabled: state.busy || !ready }, "Run")),
   ];
 }
