@@ -193,6 +193,9 @@ def test_a_scheduler_that_does_not_answer_is_refused(folder, out, monkeypatch):
     with socket.socket() as silent, pytest.raises(chordae.Refusal, match="No Dask scheduler answers"):
         silent.bind((LOOPBACK, 0))
         chordae.cohort(folder, out, scheduler=f"tcp://{LOOPBACK}:{silent.getsockname()[1]}")
+    for malformed in ("", f"tcp://{LOOPBACK}", f"web://{LOOPBACK}:1"):
+        with pytest.raises(chordae.Refusal, match="tcp://HOST:PORT"):
+            chordae.cohort(folder, out, scheduler=malformed)
     assert not (out / "cohort.csv").exists()
 
 

@@ -13,8 +13,9 @@ import dask.config
 import psutil
 from dask.system import CPU_COUNT
 from distributed import Client, KilledWorker, LocalCluster, as_completed
-from distributed.comm import inproc
+from distributed.comm import get_address_host_port, inproc
 from distributed.system import MEMORY_LIMIT
+from distributed.utils import silence_logging_cmgr
 
 from chordae.cohorts.job import Job, Limits, Outcome
 from chordae.cohorts.supervisor import close_idle_runners, supervise
@@ -90,8 +91,11 @@ def _local_cluster(count: int, memory: int) -> Iterator[LocalCluster]:
 @contextmanager
 def _connection(scheduler: Any) -> Iterator[Client]:
     """`scheduler` is an address, a cluster, or a client, which stays open."""
+    is_given = isinstance(scheduler, Client)
     try:
-        is_given = isinstance(scheduler, Client)
+        if isinstance(scheduler, str):
+            # A client that is given a malformed address takes half a minute to close.
+            get_address_host_port(scheduler, strict=False)
         client = scheduler if is_given else Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError, RuntimeError) as error:
         raise Refusal(
@@ -104,7 +108,8 @@ def _connection(scheduler: Any) -> Iterator[Client]:
             if client.status == "running":
                 client.run(close_idle_runners, on_error="ignore")
         if not is_given:
-            client.close()
+            with silence_logging_cmgr(logging.CRITICAL):
+                client.close()
 
 
 def _with_retries(client: Client, jobs: Sequence[Job], limits: Limits) -> Outcomes:

@@ -131,11 +131,12 @@ def _dictionary(headers: dict[str, list[str]], columns: Columns) -> Iterator[Cel
     yield "column", "unit", "description", "table"
     for table, header in sorted(headers.items()):
         for column in header:
-            description = MEANINGS.get(column) or columns.names.get(column) or _spelled_out(column)
+            description = MEANINGS.get(column) or _in_words(column, columns)
             yield column, columns.units.get(column) or UNITS.get(column), description, table
 
 
-def _spelled_out(column: str) -> str:
-    parts = BY_SEGMENT.fullmatch(column)
-    words = (parts[2] if parts else column.partition(".")[2]).replace("_", " ").capitalize()
-    return f"{words} in AHA segment {parts[3]}, {SEGMENT_NAMES[int(parts[3]) - 1].lower()}" if parts else words
+def _in_words(column: str, columns: Columns) -> str:
+    if parts := BY_SEGMENT.fullmatch(column):
+        whole = _in_words(f"{parts[1]}.{parts[2]}", columns)
+        return f"{whole}: AHA segment {parts[3]}, {SEGMENT_NAMES[int(parts[3]) - 1].lower()}"
+    return columns.names.get(column) or column.partition(".")[2].replace("_", " ").capitalize()
