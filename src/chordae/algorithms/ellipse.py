@@ -35,13 +35,6 @@ class Ellipse:
         turns = np.linspace(0, 2 * np.pi, OUTLINE_POINTS, endpoint=False)
         return self.centre + np.c_[self.a * np.cos(turns), self.b * np.sin(turns)] @ self.axes[:2]
 
-    def misses(self, points: Points) -> Floats:
-        """How far outside it each point lies, in its plane and along the ray from its centre."""
-        flat = (points - self.centre) @ self.axes[:2].T
-        return np.linalg.norm(flat, axis=1) * (
-            1 - 1 / np.maximum(np.linalg.norm(flat / [self.a, self.b], axis=1), 1e-9)
-        )
-
 
 def fit_ellipse(points: Points, facing: Vector, along: Vector) -> Ellipse:
     """In the points' best plane, with its normal on the side of `facing` and its major axis on that of `along`.
@@ -59,10 +52,12 @@ def fit_ellipse(points: Points, facing: Vector, along: Vector) -> Ellipse:
     normal = design.T @ design + ROUNDNESS * np.diag([1, 1, 1, 1, 0])
     shape = np.linalg.solve(normal, design.T @ squares)[:2]
     shape *= min(1, (1 - LEAST_AXIS_RATIO**2) / (1 + LEAST_AXIS_RATIO**2) / (np.linalg.norm(shape) + 1e-12))
-    d, e, f = np.linalg.solve(normal[2:, 2:], design[:, 2:].T @ (squares - design[:, :2] @ shape))
+    d, e, _ = np.linalg.solve(normal[2:, 2:], design[:, 2:].T @ (squares - design[:, :2] @ shape))
     form = np.array([[1 - shape[0], -shape[1]], [-shape[1], 1 + shape[0]]])
     centre = np.linalg.solve(form, [d, e])
     curvatures, directions = np.linalg.eigh(form)
-    a, b = scale * np.sqrt((f + centre @ form @ centre) / curvatures)
+    # Sized by the points' mean distance, since noise inflates the mean square that the conic fits.
+    reach = np.sqrt(np.square((np.c_[x, y] - centre) @ directions) @ curvatures).mean()
+    a, b = scale * reach / np.sqrt(curvatures)
     major = directions[:, 0] * np.copysign(1, directions[0, 0]) @ axes[:2]
     return Ellipse(mean + scale * centre @ axes[:2], axes_about(axes[2], major), float(a), float(b))

@@ -65,7 +65,8 @@ def choose_long_axes(study: Study, analysis: Analysis, wanted: Wanted) -> LongAx
         raise nothing_fits(study, analysis) if not chosen else Refusal(_only_a_stack(stacks[0]))
     if len(chosen) > MOST_CANDIDATES:
         raise Refusal(f"{len(chosen)} series may be long-axis views. Choose up to {MOST_CANDIDATES} with --series.")
-    series, images, refusals = {}, {}, []
+    series: dict[str, Series] = {}
+    images, refusals = {}, []
     for one in chosen:
         check_modality(one, analysis)
         if one.kind != analysis.series_kind and min(one.shape[1:]) > MOST_UNRECOGNISED_SLICES:

@@ -25,12 +25,12 @@ FEATURE_NAMES = (
 
 def at_phases(track: Floats, phases: Floats, wanted: Floats) -> Floats:
     """(frames, ...) values at `phases` of a repeating beat, interpolated to the `wanted` ones."""
-    from scipy.interpolate import Akima1DInterpolator
+    from scipy.interpolate import CubicSpline
 
     # A last frame at 100 % is the first again.
     cycle, kept = np.unique(np.round(phases, 9) % 1, return_index=True)
-    beats = np.concatenate([cycle - 1, cycle, cycle + 1])
-    return Akima1DInterpolator(beats, np.concatenate([track[kept]] * 3), method="makima")(wanted % 1)
+    # Not a shape-preserving spline: those treat each coordinate apart, so turning the patient would change the result.
+    return CubicSpline(np.r_[cycle, cycle[0] + 1], track[np.r_[kept, kept[0]]], bc_type="periodic")(wanted)
 
 
 def annulus_ellipse(points: Points) -> Ellipse:

@@ -74,7 +74,9 @@ def simulate_long_axes(
     """
     patient = Patient(seed, **overrides)
     at = cache(patient.at)
-    images, points, excursions = {}, {}, {}
+    images = {}
+    points: dict[str, Points] = {}
+    excursions: dict[str, float] = {}
     for view in views:
         random = np.random.default_rng([seed, *view.encode()])
         count = frames if isinstance(frames, int) else frames[view]

@@ -23,6 +23,7 @@ BELOW_VALVE_MM = 19.0
 """Where the network is used to having the middle of its patch."""
 SAMPLED_PHASES = (0.0, 0.35, 0.18, 0.7)
 TRIED_TILES = 3
+BLOB_PIXELS = 2.5
 CONVINCING, DOUBTFUL = 0.6, 0.3
 """The weaker hinge's probability, as a mean over the sampled phases."""
 
@@ -161,7 +162,11 @@ def _best_pair(heat: Floats, pixel_mm: float) -> tuple[Floats, float]:
 
 
 def peak_centre(heat: Floats, near: Floats) -> Floats:
-    """The middle of the blob at a pixel, to a fraction of one."""
-    low = np.maximum(near - 4, 0)
-    blob = np.square(heat[low[0] : near[0] + 5, low[1] : near[1] + 5]) + 1e-12
-    return low + np.array(ndimage.center_of_mass(blob))
+    """The middle of the blob at a pixel, by mean shift: it does not depend on which pixel of a flat top that is."""
+    low = np.maximum(near - 10, 0)
+    blob = np.square(heat[low[0] : near[0] + 11, low[1] : near[1] + 11]) + 1e-12
+    pixels, centre = np.indices(blob.shape).reshape(2, -1).T + low, near
+    for _ in range(8):
+        weights = blob.ravel() * np.exp(-np.square(pixels - centre).sum(axis=1) / (2 * BLOB_PIXELS**2))
+        centre = weights @ pixels / weights.sum()
+    return centre

@@ -33,7 +33,8 @@ def add_diameters(result: AnalysisResult, tracked: dict[str, Tracked], phases: F
 
 def add_excursion(result: AnalysisResult, tracked: dict[str, Tracked], phases: Floats) -> None:
     """Each view's walls are read between its own highest and lowest frame."""
-    excursions, curves = {}, []
+    excursions: dict[str, float] = {}
+    curves = []
     for name, own in tracked.items():
         if not own.view.timing.shows_function:
             why = why_no_function(own.view.timing)
