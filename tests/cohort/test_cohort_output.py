@@ -1,6 +1,7 @@
 """The tables in pandas, and the page in a browser."""
 
 import io
+import re
 import shutil
 from dataclasses import replace
 
@@ -19,6 +20,7 @@ from chordae.core.findings import Finding
 from chordae.core.result import Measurement
 from chordae.core.views import Cut, Overlay
 from chordae.measure.mitral_features import FEATURE_NAMES
+from chordae.report.page import one_folder_down
 from tests.cohort.studies import read_rows, write_studies, write_study
 
 ODD_NAMES = ["007", "7", "1E5", "NA", "=cmd", "-1", 'a,"b";=c', "Müller", "<img src=x> #1 100%"]
@@ -78,6 +80,15 @@ def test_the_tables_keep_names_as_text_and_join(folder, out, richer):
         assert list(described.loc[table].index) == list(read_rows(out / table)[0])
     assert described.description.notna().all()
     assert described.loc["cohort.csv"].loc["cine.lv_edv"].tolist() == ["mL", "Largest volume"]
+
+
+def test_reports_find_their_shared_scripts_also_once_review_has_moved_them(folder, out, pipelines):
+    write_studies(folder, "a")
+    chordae.cohort(folder, out)
+    report = (out / "a/report.html").read_bytes()
+    for place, page in ((out / "a", report), (out / "a/automatic", one_folder_down(report))):
+        linked = {(place / link).resolve() for link in re.findall(r'(?:href|src)="(\.[^"]+)"', page.decode())}
+        assert linked == set(out.resolve().glob("cohort-files/report.*")) and len(linked) == 2
 
 
 def test_only_a_table_that_needs_it_has_a_byte_order_mark(folder, out, richer):

@@ -1,5 +1,6 @@
 """One offline HTML page for the results of a study."""
 
+import re
 from functools import cache
 from typing import Any
 
@@ -47,6 +48,11 @@ def render_report(
 def shared_files() -> dict[str, bytes]:
     """The style and scripts that are the same in every report."""
     return {name: templates().get_template(name).render().encode() for name in SHARED_FILES}
+
+
+def one_folder_down(page: bytes) -> bytes:
+    """A report that is moved into a subfolder, with its links to shared files mended."""
+    return re.sub(rb'(<link rel="stylesheet" href="|<script src=")', rb"\1../", page)
 
 
 def _section(result: AnalysisResult) -> dict[str, Any]:
