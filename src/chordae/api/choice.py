@@ -16,6 +16,9 @@ MODALITY_NAMES = {"CT": "CT", "MR": "MRI", "US": "echo"}
 def fitting(study: Study, analysis: Analysis) -> list[Series]:
     """The series of the analysis's kind or, failing those, the ones that may stand in for it."""
     proper = [series for series in study.series if series.kind == analysis.series_kind]
+    if analysis.takes_views:
+        # Any oblique cine may stand in for a view, which is worth a look only when a user asks for this analysis.
+        return proper
     return proper or [series for series in study.series if series.recognition.stands_in_for == analysis.series_kind]
 
 

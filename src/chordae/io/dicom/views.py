@@ -7,7 +7,7 @@ import numpy as np
 
 from chordae.core.arrays import Floats, Vector
 from chordae.core.long_axis import VIEW_NAMES
-from chordae.core.study import Recognition
+from chordae.core.study import Kind, Recognition
 from chordae.io.dicom.stacks import Stack
 
 USUAL_AXIS = np.array([0.62, -0.64, -0.45]) / np.linalg.norm([0.62, -0.64, -0.45])
@@ -55,20 +55,21 @@ def recognise_cines(cines: Sequence[Stack]) -> dict[Stack, Recognition]:
     found, planes = {}, []
     for cine in cines:
         tilt = _angle(cine.axes[0], axis)
+        # Without a stack the axis is a guess, and the mitral analysis can tell a view by its content.
+        may_be: Kind | None = "long-axis cine" if not short and len(cine.slices) < MIN_STACK_SLICES else None
         if tilt <= SAME_AXIS and cine in stacks:
             found[cine] = _short_axis(cine)
         elif not short and len(cine.slices) >= MIN_STAND_IN_SLICES:
             reason = "It is a cine stack at an unusual angle for the short axis. It is measured as nothing is better."
             found[cine] = Recognition("other", reason, stands_in_for="short-axis cine")
         elif tilt <= SAME_AXIS:
-            found[cine] = Recognition("other", "It is a short-axis cine with too few slices for a volume.")
+            reason = "It is a short-axis cine with too few slices for a volume."
+            found[cine] = Recognition("other", reason, stands_in_for=may_be if len(cines) > 1 else None)
         elif 90 - tilt <= allowed_tilt:
             planes.append(cine)
         else:
             reason = f"It is a cine neither across nor along the left ventricle: {90 - tilt:.0f}° off its long axis."
-            # Without a stack the axis is a guess, and the mitral analysis can tell a view by its content.
-            unsure = not short and len(cine.slices) < MIN_STACK_SLICES
-            found[cine] = Recognition("other", reason, stands_in_for="long-axis cine" if unsure else None)
+            found[cine] = Recognition("other", reason, stands_in_for=may_be)
     return found | _long_axes(planes, axis, _centre(short) if short else None)
 
 
@@ -134,7 +135,8 @@ def _long_axes(planes: list[Stack], axis: Vector, middle: Vector | None) -> dict
             reason = (
                 f"It runs along the heart but {distance:.0f} mm from the left ventricle's axis: a right-heart view."
             )
-            found[plane] = Recognition("other", reason)
+            # A deep breath can move a true view as far.
+            found[plane] = Recognition("other", reason, stands_in_for="long-axis cine")
             continue
         view = views[min(views, key=lambda named: _turn_between(named, turn))]
         reason = (
