@@ -8,6 +8,7 @@ score, and then continues on everyone into WORK/cine.onnx. Name either folder in
 """
 
 import argparse
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -15,15 +16,20 @@ import torch
 
 from benchmarks.tables import DATA
 from chordae.core.labels import Label
+from training.cine_atria import basal_stacks
 from training.cine_data import acdc_patients, sunnybrook_patients
+from training.cine_sampler import CineSampler
 from training.network.data import Recipe, Stack, read_stacks
 from training.network.export import export
 from training.network.train import train
 
 HEART = (int(Label.LV), int(Label.MYOCARDIUM), int(Label.RV))
-RECIPE = Recipe(labels=(0, *HEART), wall_label=int(Label.MYOCARDIUM))
-SUNNYBROOK_WEIGHT = 0.5  # it teaches another vendor's look, but only one of the three labels
-HELD_OUT_SHARE = 0.7  # of the time; the rest continues on every patient
+RECIPE = Recipe(labels=(0, *HEART), wall_label=int(Label.MYOCARDIUM), slice_dice=0.5)
+# Systole is where contours are hard and where the ejection fraction's error arises.
+ACDC_SYSTOLE_WEIGHT = 1.5
+SUNNYBROOK_WEIGHTS = {"ed": 0.6, "es": 2.0}
+SIMULATED_PATIENTS = 36
+HELD_OUT_SHARE = 0.88  # of the time; the rest continues on every patient
 CONTINUATION_RATE = 0.2
 
 
@@ -34,11 +40,15 @@ def public_stacks(folder: Path, everyone: bool) -> list[Stack]:
     stacks = []
     for patient in chosen(acdc_patients(folder / "acdc")):
         diastole, systole = read_stacks(*_pair(folder / "acdc", patient), HEART)
-        stacks += [diastole, systole, *_continued_into_the_atria(diastole, systole)]
+        stacks += [
+            diastole,
+            replace(systole, weight=ACDC_SYSTOLE_WEIGHT),
+            *_continued_into_the_atria(diastole, systole),
+        ]
     for patient in chosen(sunnybrook_patients(folder / "sunnybrook")):
-        for phase in ("ed", "es"):
-            stacks += read_stacks(*_pair(folder / "sunnybrook", f"{patient}_{phase}"), HEART[:1], SUNNYBROOK_WEIGHT)
-    return stacks
+        for phase, weight in SUNNYBROOK_WEIGHTS.items():
+            stacks += read_stacks(*_pair(folder / "sunnybrook", f"{patient}_{phase}"), HEART[:1], weight)
+    return stacks + [stack for seed in range(SIMULATED_PATIENTS) for stack in basal_stacks(seed)]
 
 
 def _continued_into_the_atria(diastole: Stack, systole: Stack) -> list[Stack]:
@@ -77,7 +87,7 @@ def _run(stacks: list[Stack], minutes: float, folder: Path, start_from: Path | N
     folder.mkdir(parents=True, exist_ok=True)
     checkpoint = folder / "cine.pt"
     rate, seed = (CONTINUATION_RATE, 1) if start_from else (1.0, 0)
-    train(stacks, RECIPE, minutes, checkpoint, start_from, rate, seed)
+    train(stacks, RECIPE, minutes, checkpoint, start_from, rate, seed, CineSampler)
     export(checkpoint, folder / "cine.onnx")
     return checkpoint
 
@@ -86,7 +96,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("work", type=Path, help="folder for checkpoints and models")
     parser.add_argument("--own", type=Path, help="train on this folder's labels instead of the public sets")
-    parser.add_argument("--minutes", type=float, default=120, help="time to train for, in all")
+    parser.add_argument("--minutes", type=float, default=180, help="time to train for, in all")
     parser.add_argument("--start-from", type=Path, help="continue from this checkpoint, on every patient")
     parser.add_argument("--threads", type=int, default=1)
     given = parser.parse_args()

@@ -47,7 +47,7 @@ class Sampler:
         shown = self._shown_slices(stack, index)
         rows, columns = stack.image.shape[1:]
         to_grid = 2 / torch.tensor([columns * stack.spacing[2], rows * stack.spacing[1]])
-        grid = self._positions_mm() * to_grid + self._centre(stack)
+        grid = self._reshape(stack, index, self._positions_mm() * to_grid + self._centre(stack), to_grid)
         has_wall = self.recipe.wall_label in stack.drawn
         if has_wall and self._chance(CHANGED_WALL_SHARE):
             grid = self._change_thickness(grid, self._wall(stack, [index], grid[None]))
@@ -66,6 +66,10 @@ class Sampler:
         inside = functional.grid_sample(one_hot[None], grid[None], align_corners=False)[0]
         target = torch.cat([(1 - inside.sum(0, keepdim=True)).clamp(min=0), inside])
         return self._change_appearance(image), target
+
+    def _reshape(self, stack: Stack, index: int, grid: Tensor, to_grid: Tensor) -> Tensor:
+        """Where a task's own sampler changes the heart's shape."""
+        return grid
 
     def _wall(self, stack: Stack, indices: list[int], grids: Tensor) -> Tensor:
         wall = torch.from_numpy(stack.labels[indices] == self.recipe.wall_label).float()
@@ -97,13 +101,16 @@ class Sampler:
         return [index if self._chance(LOST_NEIGHBOUR_SHARE) else i for i in shown]
 
     def _centre(self, stack: Stack) -> Tensor:
-        """The patch's centre as grid_sample wants it: column then row, from -1 to 1."""
         size = np.array(stack.image.shape[1:])
         if self._chance(ANYWHERE_SHARE):
             centre = self.random.uniform(0.15, 0.85, 2) * size
         else:
             centre = stack.centre + self.random.normal(0, CENTRE_JITTER_MM, 2) / stack.spacing[1:]
-        return torch.tensor(((2 * centre + 1) / size - 1)[::-1].copy()).float()
+        return self._in_grid(stack, centre)
+
+    def _in_grid(self, stack: Stack, pixel: np.ndarray) -> Tensor:
+        """A (row, column) as grid_sample wants it: column then row, from -1 to 1."""
+        return torch.tensor(((2 * pixel + 1) / stack.image.shape[1:] - 1)[::-1].copy()).float()
 
     def _positions_mm(self) -> Tensor:
         """Where each pixel of the patch looks, after rotation, mirror, zoom, stretch and warp."""

@@ -19,6 +19,7 @@ class Recipe:
     widths: tuple[int, ...] = (32, 64, 96, 160)
     batch_size: int = 12
     wall_label: int | None = None  # the label to thin, thicken and fade at random, as infarcts do
+    slice_dice: float = 0.0  # weight of the first label's Dice per slice, beside the batch's
 
     @property
     def input_channels(self) -> int:

@@ -14,6 +14,7 @@ from training.network.unet import UNet
 WARM_UP_STEPS = 60
 DECAY_FROM = 0.25  # share of the time after which the rate falls linearly to zero
 CHECKPOINT_EVERY_S = 120
+NEGLIGIBLE_PIXELS = 60
 
 
 class Muon(torch.optim.Optimizer):
@@ -68,6 +69,13 @@ def partial_label_loss(logits: Tensor, target: Tensor, drawn: Tensor, regions: T
     return 1 - dice.mean() - 2 * likelihood.mean()
 
 
+def slice_dice_loss(logits: Tensor, target: Tensor) -> Tensor:
+    """Dice of the first class in each slice by itself, so that a small cavity counts as much as a large one."""
+    found, truth = logits.softmax(1)[:, 1], target[:, 1]
+    overlap, total = (found * truth).sum((1, 2)), (found + truth).sum((1, 2))
+    return 1 - ((2 * overlap + NEGLIGIBLE_PIXELS) / (total + NEGLIGIBLE_PIXELS)).mean()
+
+
 def load_checkpoint(file: Path) -> tuple[UNet, Recipe]:
     saved = torch.load(file, weights_only=True)
     recipe = Recipe(**saved["recipe"])
@@ -109,7 +117,10 @@ def train(
         images, target, drawn = sampler.batch()
         with torch.autocast("cpu", enabled=_fast_type() is torch.bfloat16):
             logits = network(images.contiguous(memory_format=torch.channels_last))
-        loss = partial_label_loss(logits.contiguous().float(), target, drawn, regions)
+        logits = logits.contiguous().float()
+        loss = partial_label_loss(logits, target, drawn, regions)
+        if recipe.slice_dice:
+            loss = loss + recipe.slice_dice * slice_dice_loss(logits, target)
         network.zero_grad()
         loss.backward()
         for optimiser in optimisers:
