@@ -7,8 +7,10 @@ from scipy import ndimage
 from chordae.algorithms.adaptive_smoothing import adaptive_smoothing, local_discontinuity
 from chordae.algorithms.grey_clusters import k_means, merge_alike
 from chordae.algorithms.window import Window
+from chordae.analyses.cine.base import settle_the_base
 from chordae.analyses.cine.consistency import clear_above_the_diastolic_base, flickering_slices, tidy
 from chordae.core.labels import Label
+from chordae.measure.ventricle import base_comes_first
 from chordae.measure.wall import ray_thickness
 from tests.cine.phantom import make_phantom
 
@@ -71,3 +73,46 @@ def test_thickness_is_measured_across_an_oval_wall_and_not_along_the_ray():
     cavity = np.hypot(rows / 32, columns / 64) < 1
     labels = np.select([cavity, ndimage.distance_transform_edt(~cavity) <= 16], [1, 2])
     assert ray_thickness(labels, np.array([0.5, 0.5])) == pytest.approx(8, abs=0.5)  # along the rays it reaches 9.4
+
+
+def rings(cavity_radii, wall_pixels, presence=1.0):
+    """(slices, classes, rows, columns) probabilities, with the first slice drawn at `presence`."""
+    squared = np.square(np.indices((64, 64)) - 31.5).sum(axis=0)
+    inner = np.square(cavity_radii)[:, None, None]
+    cavity = 1.0 * (squared < inner)
+    wall = (squared < inner + np.reshape(wall_pixels, (-1, 1, 1)) / np.pi) - cavity
+    cavity[0] *= presence
+    wall[0] *= presence
+    return np.stack([1 - cavity - wall, cavity, wall, 0 * wall], axis=1)
+
+
+DIASTOLIC_RADII = np.array([18.0, 18, 17, 15, 12, 7])
+
+
+@pytest.mark.parametrize("step", [1, -1])
+@pytest.mark.parametrize(
+    ("top_radius", "wall_pixels", "presence", "counts"),
+    [
+        (13, 570, 0.4, True),  # without the slice, muscle would have gone missing
+        (13, 684, 0.6, False),  # with it, muscle would have appeared
+        (13, 684, 0.99, True),  # a sure network is not overruled
+        (13, 570, 0.02, False),
+        (20, 570, 0.8, False),  # it fills while the ventricle empties
+    ],
+)
+def test_a_doubtful_systolic_base_is_settled_by_comparison_with_diastole(
+    top_radius, wall_pixels, presence, counts, step
+):
+    systole = rings(np.r_[top_radius, 0.7 * DIASTOLIC_RADII[1:]], wall_pixels, presence)
+    probabilities = np.stack([rings(DIASTOLIC_RADII, 500), systole])
+    before = probabilities.copy()
+    settle_the_base(probabilities[:, ::step])
+    assert np.any(probabilities[1, 0].argmax(axis=0) == Label.LV) == counts
+    assert np.array_equal(probabilities[0], before[0])
+    assert np.array_equal(probabilities[1, 1:], before[1, 1:])
+
+
+def test_a_speck_of_wall_above_the_base_does_not_turn_the_ventricle_over():
+    labels = rings(np.array([0.0, 13, 17, 18, 17, 16, 15, 13]), [20] + [500] * 7).argmax(axis=1)
+    assert base_comes_first(labels)
+    assert not base_comes_first(labels[::-1])

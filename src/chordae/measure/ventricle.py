@@ -23,7 +23,8 @@ def centroid(mask: Mask) -> Floats:
 def base_comes_first(labels: Integers) -> bool:
     """Whether slices are counted from base to apex, judged by the ventricles' taper and not by the header."""
     areas = ((labels == Label.LV) | (labels == Label.RV) | wall_mask(labels)).sum(axis=(1, 2))
-    held = np.flatnonzero(areas)
+    # Without the slices that have no cavity, since a stray bit of wall above the base would look like an apex.
+    held = np.flatnonzero((labels == Label.LV).any(axis=(1, 2)))
     # The square root is a width, so that a half-filled slice at the base cannot outweigh the taper.
     return bool(np.sqrt(areas[held]) @ (held - held.mean()) <= 0)
 

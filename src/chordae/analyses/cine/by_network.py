@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from chordae.algorithms.window import Window
+from chordae.analyses.cine.base import settle_the_base
 from chordae.analyses.cine.consistency import clear_above_the_diastolic_base, flickering_slices, tidy
 from chordae.analyses.cine.settings import Settings
 from chordae.analyses.cine.stack import Contours, no_ventricle
@@ -37,6 +38,9 @@ def segment_by_network(stack: Stack, settings: Settings) -> Contours:
         probabilities = _predict(network, inputs, VIEW_COUNT)
     else:
         probabilities, window = _predict_near_the_heart(network, inputs, window, heart_mm, settings.views)
+    findings = _findings(network, probabilities)
+    if stack.timing.shows_function:
+        settle_the_base(probabilities)
     if stack.timing.coverage == "whole":
         _steady(probabilities)
     labels = np.zeros(stack.frames.shape, np.uint8)
@@ -45,7 +49,7 @@ def segment_by_network(stack: Stack, settings: Settings) -> Contours:
     )
     if stack.timing.shows_function:
         clear_above_the_diastolic_base(labels[:, :, *window.box])
-    return Contours(stack.grid, labels, findings=_findings(network, probabilities), stack=stack)
+    return Contours(stack.grid, labels, findings=findings, stack=stack)
 
 
 def _window(stack: Stack, network: Network, centre: Floats, pixels: int = 0) -> Window:

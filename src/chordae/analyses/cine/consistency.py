@@ -49,14 +49,14 @@ def _clear_beyond_the_base(labels: Integers) -> None:
 
 def clear_above_the_diastolic_base(frames: Integers) -> None:
     """The base only descends from end-diastole, so a slice that is above it then is above it throughout."""
-    fullest = frames[_fullest_frame(np.count_nonzero(frames == Label.LV, axis=(2, 3)))]
+    fullest = frames[fullest_frame(np.count_nonzero(frames == Label.LV, axis=(2, 3)))]
     if np.any(fullest == Label.LV):
         base = cavity_slices(fullest)[0]
         above = frames[:, :base] if base_comes_first(fullest) else frames[:, base + 1 :]
         above[above != Label.RV] = Label.BACKGROUND
 
 
-def _fullest_frame(areas: Floats) -> int:
+def fullest_frame(areas: Floats) -> int:
     """Judged from (frames, slices) cavity areas by the slices that the base does not pass through."""
     return int(areas[:, areas.min(axis=0) > FLICKER_SHARE * areas.max(axis=0)].sum(axis=1).argmax())
 
@@ -68,6 +68,6 @@ def flickering_slices(areas: Floats) -> Mask:
     before, after = areas - np.roll(areas, 1, axis=0), areas - np.roll(areas, -1, axis=0)
     jump = np.where(before * after > 0, np.minimum(np.abs(before), np.abs(after)), 0)
     # The atrial kick may rightly lift the base into a slice for the fullest frame alone. End-systole lasts longer.
-    fullest = _fullest_frame(areas)
+    fullest = fullest_frame(areas)
     jump[fullest, before[fullest] > 0] = 0
     return jump > FLICKER_SHARE * np.maximum(areas.max(axis=0), areas.max() / 2)
