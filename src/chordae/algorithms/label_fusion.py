@@ -11,7 +11,8 @@ from numba import njit
 from scipy import ndimage
 
 from chordae.algorithms.parts import bounds
-from chordae.core.arrays import Floats, Integers
+from chordae.algorithms.warps import each_label
+from chordae.core.arrays import Floats, Integers, Mask
 from chordae.core.threads import each_frame
 
 RUN = 2048
@@ -34,16 +35,21 @@ class Fusion:
     """Added to a patch's variance before it is normalised, so that flat patches are not blown up into patterns."""
 
 
+def disputed(labels: Sequence[Integers]) -> Mask:
+    """The voxels at or beside which the atlases disagree. Only these are fused."""
+    return ndimage.maximum_filter(np.ptp(labels, axis=0) > 0, 3)
+
+
 def joint_fusion(
     target: Floats, images: Sequence[Floats], labels: Sequence[Integers], count: int, fusion: Fusion
 ) -> Floats:
     """The probabilities of labels 1 to `count`, from atlases on the target's grid, with grey of unit spread."""
     stack = np.stack(labels)
-    probabilities = (stack[0] == np.arange(1, count + 1)[:, None, None, None]).astype(np.float32)
-    disputed = ndimage.maximum_filter(stack.max(axis=0) != stack.min(axis=0), 3)
-    if not disputed.any():
+    probabilities = each_label(stack[0], count)
+    mask = disputed(labels)
+    if not mask.any():
         return probabilities
-    box, margin = bounds(disputed), fusion.patch + fusion.search
+    box, margin = bounds(mask), fusion.patch + fusion.search
     wide = tuple(slice(side.start, side.stop + 2 * margin) for side in box)
     shape = tuple(side.stop - side.start for side in wide)
 
@@ -51,7 +57,7 @@ def joint_fusion(
         return np.pad(volume, margin, mode="edge")[wide].ravel()
 
     strides = np.array([shape[1] * shape[2], shape[2], 1])
-    voxels = (np.argwhere(disputed[box]) + margin) @ strides
+    voxels = (np.argwhere(mask[box]) + margin) @ strides
     grey = np.stack([flat(image) for image in (*images, target)]).astype(np.float32, copy=False)
     named = np.stack([flat(volume) for volume in stack])
     means, scales = _patch_statistics(grey, strides, fusion)
@@ -71,7 +77,7 @@ def joint_fusion(
         return votes
 
     votes = np.maximum(np.sum(each_frame("Fusing labels", vote, SHARES), axis=0)[voxels], 0)
-    probabilities[:, disputed] = (votes[:, 1:] / votes.sum(axis=1, keepdims=True)).T
+    probabilities[:, mask] = (votes[:, 1:] / votes.sum(axis=1, keepdims=True)).T
     return probabilities
 
 

@@ -61,7 +61,12 @@ class Warp:
 
     def pull_labels(self, labels: Integers, moving: Grid, grid: Grid) -> Integers:
         """Each label is interpolated by itself, which keeps thin sheets smoother than the nearest voxel would."""
-        return likeliest(self.pull(labels == np.arange(1, labels.max() + 1)[:, None, None, None], moving, grid))
+        return likeliest(self.pull(each_label(labels, int(labels.max())), moving, grid))
+
+
+def each_label(labels: Integers, count: int = 3) -> Floats:
+    """A label map as the probabilities of labels 1 to `count`."""
+    return (labels == np.arange(1, count + 1, dtype=np.uint8)[:, None, None, None]).astype(np.float32)
 
 
 def likeliest(probabilities: Floats) -> Integers:

@@ -6,15 +6,16 @@ from dataclasses import astuple, dataclass, field
 import numpy as np
 
 from chordae.algorithms.parts import bounds
-from chordae.algorithms.warps import Warp, likeliest
+from chordae.algorithms.warps import Warp, each_label, likeliest
 from chordae.analyses.cusps import checks
 from chordae.analyses.cusps.consensus import consensus_either_way
 from chordae.analyses.cusps.measurements import cusp_anatomy, measure_cusps
-from chordae.analyses.cusps.medial import CuspModel, fit_label_map
+from chordae.analyses.cusps.medial import fit_label_map
 from chordae.analyses.cusps.pipeline import fit_consensus
 from chordae.analyses.cusps.placement import IDENTITY
 from chordae.analyses.cusps.references import Reference, prepared
 from chordae.analyses.cusps.settings import Settings
+from chordae.core.anatomy import Anatomy
 from chordae.core.arrays import Floats, Integers
 from chordae.core.atlas import Atlas
 from chordae.core.errors import Refusal
@@ -40,7 +41,7 @@ class LeftOut:
     reference: dict[str, Measurement] = field(default_factory=dict)
     """The measurements of the model fitted to the atlas's own labels."""
     remarks: list[str] = field(default_factory=list)
-    """The codes of the atlases' warnings, and the refusals that `cusps` would give."""
+    """The codes of the warnings, and the refusals that `cusps` would give."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,21 +119,23 @@ def _leave_out(atlas: Atlas, others: Sequence[Reference], settings: Settings) ->
         rimmed = np.array([np.pad(cusp, 1) for cusp in probabilities])
         return label_scores(likeliest(Warp(IDENTITY).pull(rimmed, found.grid.padded(), grid)), labels, grid)
 
-    def measured(step: str, model: CuspModel) -> dict[str, Measurement]:
-        anatomy = cusp_anatomy(model, grid)
+    def measured(step: str, anatomy: Anatomy) -> dict[str, Measurement]:
         outcome.scores[step] = label_scores(anatomy.labels[0], labels, grid)
         return measure_cusps(anatomy, step).measurements
 
-    votes = np.array(found.candidates)[:, None] == np.arange(1, 4)[:, None, None, None]
+    votes = np.array([each_label(candidate) for candidate in found.candidates])
     alone = np.ma.masked_invalid([scored(vote) for vote in votes]).mean(axis=0).filled(np.nan)
     outcome.scores |= dict(zip(STEPS, (alone, scored(votes.mean(axis=0)), scored(found.probabilities)), strict=False))
     try:
-        outcome.reference = measured(STEPS[4], fit_label_map(labels, grid))
+        outcome.reference = measured(STEPS[4], cusp_anatomy(fit_label_map(labels, grid), grid))
     except Refusal as refusal:
         outcome.remarks.append(f"Its own labels: {refusal}")
     try:
-        outcome.found = measured(STEPS[3], fit_consensus(found))
-        outcome.remarks += [finding.code for finding in checks.review_consensus(found)]
+        anatomy = cusp_anatomy(fit_consensus(found), grid)
+        outcome.found = measured(STEPS[3], anatomy)
+        findings = checks.review_consensus(found) + checks.review_model(found, anatomy, atlas.points) + anatomy.findings
+        checks.refuse_if_doubly_unsure(findings)
+        outcome.remarks += [finding.code for finding in findings]
     except Refusal as refusal:
         outcome.remarks.append(f"Would be refused: {refusal}")
     return outcome

@@ -93,8 +93,8 @@ def _add_cusps(tissue: Floats, valve: Valve, grid: Grid, random: np.random.Gener
     sheets = valve.sheets
     normals = unit(np.cross(np.gradient(sheets, axis=1), np.gradient(sheets, axis=2)))
     facing = np.abs((normals * unit(sheets)).sum(axis=-1))
-    brightness, edge_on = random.uniform(0.35, 0.75), random.uniform(0.3, 0.6)
-    dropout = np.clip(1 + 0.4 * smooth_noise(random, grid.shape, 4.0 / grid.spacing[0]), 0.15, 1.4)
+    brightness, edge_on = random.uniform(0.32, 0.72), random.uniform(0.28, 0.58)
+    dropout = np.clip(1 + 0.45 * smooth_noise(random, grid.shape, 4.0 / grid.spacing[0]), 0.15, 1.4)
     voxels, index, depth = valve.nearest_cusp(grid)
     grey = brightness * (edge_on + (1 - edge_on) * facing.ravel()[index]) * dropout[*voxels.T]
     tissue[*voxels.T] = np.maximum(tissue[*voxels.T], grey * np.clip(0.5 + depth / grid.spacing[0], 0, 1))

@@ -4,11 +4,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from chordae.algorithms.alignment import axes_about
+from chordae.algorithms.sampling import sample
 from chordae.algorithms.warps import likeliest
 from chordae.analyses.cusps.consensus import Consensus
+from chordae.analyses.cusps.images import BLOOD_AND_WALL
 from chordae.analyses.cusps.placement import USUAL, Landmarks, aligned, misfit
 from chordae.core.anatomy import Anatomy
-from chordae.core.atlas import CUSPS, LANDMARKS
+from chordae.core.atlas import COMMISSURES, CUSPS, LANDMARKS
 from chordae.core.errors import Refusal
 from chordae.core.findings import Finding
 from chordae.core.grid import Grid
@@ -20,6 +23,12 @@ COARSE_MM, COARSEST_MM = 1.0, 2.0
 LEAST_AGREEMENT, GOOD_AGREEMENT, GOOD_CUSP_AGREEMENT = 0.2, 0.5, 0.35
 SOME_UNSEEN, MOST_UNSEEN = 0.1, 0.5
 FAR_MM = 6.0
+GOOD_ROOT_MATCH = 0.36
+LEAST_BACKING = 0.3
+"""The grey behind a commissure, from 0 for blood to 1 for wall."""
+MOST_UNEQUAL = 1.4
+"""The widest cusp's span between its commissures, over the narrowest's."""
+GRAVE = {"weak-agreement", "maybe-bicuspid", "landmarks-missed", "poor-model-fit", "model-folded"}
 
 SIMULATED = Finding(
     "warning",
@@ -85,6 +94,12 @@ def review_consensus(found: Consensus) -> list[Finding]:
             f"the {CUSPS[weakest]} cusp. {CAUSES} Do not use the measurements unless the overlays follow the cusps."
         )
         findings.append(Finding("warning", "weak-agreement", message))
+    if found.location.score < GOOD_ROOT_MATCH:
+        message = (
+            f"About the landmarks the scan is little like the atlases' roots (correlation {found.location.score:.2f}). "
+            "The landmarks may be misplaced. Do not use the measurements unless the overlays follow the cusps."
+        )
+        findings.append(Finding("warning", "unfamiliar-root", message))
     return findings
 
 
@@ -97,8 +112,41 @@ def _unseen(shares: list[float]) -> Iterator[Finding]:
         yield Finding("warning", "cusps-out-of-view", f"{words}. Its shape there is the atlases' guess.")
 
 
-def review_landmarks(given: Landmarks, anatomy: Anatomy) -> list[Finding]:
-    distances = {name: float(np.linalg.norm(anatomy.points[name][0, 0] - point)) for name, point in given.items()}
-    far = [f"{name} by {distance:.0f} mm" for name, distance in distances.items() if distance > FAR_MM]
-    message = f"The fitted valve misses the given landmarks: {', '.join(far)}. One or the other is wrong; check both."
-    return [Finding("warning", "landmarks-missed", message)] if far else []
+def review_model(found: Consensus, anatomy: Anatomy, given: Landmarks) -> list[Finding]:
+    """Atlases can agree on one error, so the valve that they give must also be a likely one."""
+    points = {name: anatomy.points[name][0, 0] for name in LANDMARKS}
+    findings = list(_bicuspid(found, points))
+    distances = {name: float(np.linalg.norm(points[name] - point)) for name, point in given.items()}
+    if far := [f"{name} by {distance:.0f} mm" for name, distance in distances.items() if distance > FAR_MM]:
+        message = f"The fitted valve misses the given landmarks: {', '.join(far)}. Check both on the images."
+        findings.append(Finding("warning", "landmarks-missed", message))
+    return findings
+
+
+def _bicuspid(found: Consensus, points: Landmarks) -> Iterator[Finding]:
+    """Two cusps are modelled as three by splitting one, at a commissure that has blood behind it instead of wall."""
+    corners = np.array([points[name] for name in COMMISSURES])
+    flow = found.grid.affine[:3, 0] / found.grid.spacing[0]
+    outward = np.array([axes_about(flow, corner - corners.mean(axis=0))[0] for corner in corners])
+    behind = corners[:, None, None] + np.linspace(1, 2.5, 4)[:, None, None] * outward[:, None, None]
+    behind = behind - np.linspace(0, 4, 5)[:, None] * flow
+    blood, wall = np.percentile(found.image, BLOOD_AND_WALL)
+    backing = (sample(found.image, found.grid, behind, wall).mean(axis=(1, 2)) - blood) / (wall - blood)
+    spans = np.linalg.norm(corners - np.roll(corners, 1, axis=0), axis=1)
+    signs = [f"{COMMISSURES[backing.argmin()]} has no wall behind it"] * bool(backing.min() < LEAST_BACKING)
+    signs += [f"the {CUSPS[spans.argmin()]} cusp is narrow"] * bool(spans.max() > MOST_UNEQUAL * spans.min())
+    if signs:
+        message = (
+            f"The valve may be bicuspid, or the landmarks wrong: {' and '.join(signs)}. The model always has three "
+            "cusps. Do not use the measurements unless the short-axis cut shows three."
+        )
+        yield Finding("warning", "maybe-bicuspid", message)
+
+
+def refuse_if_doubly_unsure(findings: list[Finding]) -> None:
+    """A root that is unlike the atlases' may still be segmented well, but not if anything else is amiss."""
+    codes = {finding.code for finding in findings}
+    if "unfamiliar-root" in codes and codes & GRAVE:
+        raise Refusal(
+            f"The scan does not look like an aortic root about the landmarks, nor the result like a valve. {DOUBT}"
+        )

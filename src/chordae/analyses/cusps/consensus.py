@@ -61,9 +61,9 @@ class Consensus:
 def stages(settings: Settings) -> list[Stage]:
     knots, price = settings.field_smoothing, settings.field_stiffness
     return [
-        Stage(1.6, 3.5, 20, 0.012 * price, 2 * knots),
-        Stage(1.1, 2.2, 25, 0.02 * price, 1.3 * knots),
-        Stage(0.75, 1.6, 12, 0.04 * price, knots),
+        Stage(1.6, 3.5, 20, 0.012 * price, 2.5 * knots),
+        Stage(1.1, 2.2, 25, 0.012 * price, 1.6 * knots),
+        Stage(settings.voxel_size, 1.2, 24, 0.012 * price, knots),
     ]
 
 
