@@ -16,7 +16,8 @@ def shared_data() -> Path:
 
 @pytest.fixture(scope="session", autouse=True)
 def private_state(tmp_path_factory: pytest.TempPathFactory) -> Iterator[None]:
-    """Keeps the notes of where studies are out of the user's own state folder."""
+    """Keeps the notes of where studies are, and the simulated atlases, out of the user's own folders."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("CHORDAE_STATE", str(tmp_path_factory.mktemp("state")))
+        patch.setenv("CHORDAE_CACHE", str(tmp_path_factory.mktemp("cache")))
         yield
