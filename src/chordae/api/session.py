@@ -135,14 +135,14 @@ class Session:
             draft.restore(corrections.edits)
         if draft.edits and not was_corrected:
             draft.notices.append("Corrections that were saved before the last run are applied again. Save to use them.")
-        self._on_disk[name] = case, draft.edits if was_corrected else ()
         again = draft.current if was_corrected else draft.automatic
         shown = {key: value for key, value in saved.numbers[name].items() if key in again.layout.headline}
         if change := first_change(shown, again):
             draft.notices.append(
                 f"Measured again, this differs from what was saved: {change}. The software or a given file has changed."
             )
-            del self._on_disk[name]
+        elif self._owns_out:
+            self._on_disk[name] = case, draft.edits if was_corrected else ()
         return draft
 
 

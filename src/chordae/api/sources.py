@@ -65,6 +65,7 @@ def repeated(source: Source, given: Options) -> Options:
             raise Refusal(f"The corrections were made on a run with --{key}. Give the same --{key} to replay them.")
     try:
         options["points"] = placed(options.get("points", ()))
+        options |= {key: str(options[key]) for key in ("label_map", "method") if key in options}
         options |= {key: float(options[key]) for key in ("height", "weight") if key in options}
         settings = options.get("settings", {}) | dict(stated.get("settings", {}))
     except MALFORMED as error:

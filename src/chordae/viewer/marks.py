@@ -31,7 +31,13 @@ def marks(draft: Draft) -> list[dict[str, Any]]:
         for frame, position in frames.items():
             if name in tracks:
                 tracks[name][frame] = position
-    return [describe_part(name) | {"track": _by_frame(tracks.get(name))} for name in case.takes["point"]]
+    names = [name for name in case.takes["point"] if name in tracks or name in INSERTIONS]
+    described = [describe_part(name) | {"track": _by_frame(tracks.get(name))} for name in names]
+    if "rv_insertion" in points and any(finding.code == "no-aha-segments" for finding in draft.current.findings):
+        for mark in [mark for mark in described if mark["name"] in INSERTIONS]:
+            mark["title"] += "?"
+            mark["help"] += " The scan does not tell which of the two is which: dragging one says so."
+    return described
 
 
 def rings(draft: Draft) -> list[dict[str, Any]]:

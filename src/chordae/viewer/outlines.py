@@ -17,7 +17,7 @@ from chordae.measure.scar_extent import scar_mask
 from chordae.report.colours import CUSP_COLOURS, SURFACES
 
 Outlines = dict[str, list[Points]]
-MOST_SAMPLES = 256
+MOST_SAMPLES = 200
 """Along each side of a plane through a volume."""
 
 
@@ -60,7 +60,7 @@ def plane_outlines(draft: Draft, frame: int, sheet: Grid) -> Outlines:
     places = grid.to_world(np.moveaxis(np.indices(shape, float), 0, -1))[0]
     labels = nearest(anatomy.labels[frame], anatomy.grid, places)
     masks = {name: labels == value for value, name in volume_labels(draft).items()}
-    return {name: _paths(mask, grid, blur=1.0) for name, mask in masks.items() if mask.any()}
+    return {name: [path[::3] for path in _paths(mask, grid, blur=1.0)] for name, mask in masks.items() if mask.any()}
 
 
 def _paths(mask: Mask, grid: Grid, blur: float = 0.0) -> list[Points]:

@@ -13,19 +13,21 @@ function act(action, title, message, then = () => {}) {
   const { analysis } = state;
   waiting += 1;
   update({ busy: true });
-  queue = queue.then(async () => {
-    say("");
-    try {
-      const reply = await withProgress(title, ask(action, { analysis, ...message }));
-      update({ study: reply.study });
-      then(reply);
-    } catch (error) {
-      update({ sketch: null });
-      sayRefusal(error);
-    } finally {
-      update({ busy: --waiting > 0 });
-    }
-  }).catch(reportError);
+  queue = queue
+    .then(async () => {
+      say("");
+      try {
+        const reply = await withProgress(title, ask(action, { analysis, ...message }));
+        update({ study: reply.study });
+        then(reply);
+      } catch (error) {
+        update({ sketch: null });
+        sayRefusal(error);
+      } finally {
+        update({ busy: --waiting > 0 });
+      }
+    })
+    .catch(reportError);
   return queue;
 }
 
@@ -47,7 +49,14 @@ export function start() {
   return act("study", "Reading the study", {}, ({ study }) => {
     const done = study.analyses.find(({ hasResult }) => hasResult);
     if (done) open(done.name);
-    else setUp((study.analyses.find(({ fitting }) => fitting.length) ?? study.analyses.find(({ possible }) => possible.length) ?? study.analyses[0]).name);
+    else
+      setUp(
+        (
+          study.analyses.find(({ fitting }) => fitting.length) ??
+          study.analyses.find(({ possible }) => possible.length) ??
+          study.analyses[0]
+        ).name,
+      );
   });
 }
 
@@ -74,7 +83,12 @@ export function preview(series, placed = {}) {
 }
 
 export function run() {
-  const points = Object.values(state.placed).map(({ name, frame, position }) => ({ kind: "point", name, frame, position }));
+  const points = Object.values(state.placed).map(({ name, frame, position }) => ({
+    kind: "point",
+    name,
+    frame,
+    position,
+  }));
   update({ playing: false, placing: null });
   return act("run", `Running ${currentAnalysis().name}`, { ...state.form, points }, showNewResult);
 }

@@ -17,17 +17,31 @@ export function label(context, text, x, y, textAlign = "left", fillStyle = "#c9d
 
 /** Such as "L" or "AH": the sides of the patient that a direction leads to, the main one first. */
 function side(direction) {
-  const axes = [0, 1, 2].filter((n) => Math.abs(direction[n]) > 0.45).sort((a, b) => Math.abs(direction[b]) - Math.abs(direction[a]));
-  return axes.map((n) => SIDES[n][Number(direction[n] > 0)]).join("");
+  const axes = [0, 1, 2]
+    .filter((n) => Math.abs(direction[n]) > 0.45)
+    .sort((a, b) => Math.abs(direction[b]) - Math.abs(direction[a]));
+  return axes
+    .slice(0, 2)
+    .map((n) => SIDES[n][Number(direction[n] > 0)])
+    .join("");
 }
 
 const figure = (value, like) => value.toFixed(like < 20 ? 2 : 0);
 
 export function drawCaptions(context, pane) {
-  const { view, size: [width, height], contrast: { black, white } } = pane;
+  const {
+    view,
+    size: [width, height],
+    contrast: { black, white },
+  } = pane;
   const slice = pane.slider ? `, slice ${pane.slice + 1} of ${view.shape[0]}` : "";
   label(context, pane.title + slice, MARGIN, 16, "left", pane.colour);
-  label(context, `W ${figure(white - black, white - black)}  L ${figure((white + black) / 2, white - black)}`, MARGIN, height - 14);
+  label(
+    context,
+    `W ${figure(white - black, white - black)}  L ${figure((white + black) / 2, white - black)}`,
+    MARGIN,
+    height - 14,
+  );
   if (view.oriented) {
     if (width > 380) label(context, side(scaled(pane.down, -1)), width / 2, 16, "center");
     label(context, side(pane.right), width - 6, height / 2, "right");
@@ -41,10 +55,17 @@ export function drawCaptions(context, pane) {
 /** Each other cut's line on this pane: its direction on screen, and the two knobs that turn it. */
 export function crosshair(pane) {
   const centre = pane.toScreen(state.cursor);
-  return state.panes.filter((other) => other !== pane).map(({ normal, colour }) => {
-    const along = unit(pane.flat(cross(pane.normal, normal)));
-    return { centre, along, colour, knobs: [-1, 1].map((way) => add(centre, along, way * 0.38 * Math.min(...pane.size))) };
-  });
+  return state.panes
+    .filter((other) => other !== pane)
+    .map(({ normal, colour }) => {
+      const along = unit(pane.flat(cross(pane.normal, normal)));
+      return {
+        centre,
+        along,
+        colour,
+        knobs: [-1, 1].map((way) => add(centre, along, way * 0.38 * Math.min(...pane.size))),
+      };
+    });
 }
 
 export function drawCrosshair(context, pane) {

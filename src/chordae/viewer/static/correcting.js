@@ -38,15 +38,22 @@ export function place(pane, start) {
       putPoint(pane, name, pane.toWorld(to));
       if (pane.view.volume) moveCursor(pane.toWorld(to));
       const { points } = currentAnalysis();
-      const next = points.slice(points.findIndex((point) => point.name === name)).find((point) => !state.placed[point.name]);
-      update({ placing: state.result ? null : next?.name ?? null });
+      const next = points
+        .slice(points.findIndex((point) => point.name === name))
+        .find((point) => !state.placed[point.name]);
+      update({ placing: state.result ? null : (next?.name ?? null) });
     },
   };
 }
 
 /** The drag of the point or ring at a place, if there is one. Points come first, since they lie on the rings. */
 export function onHandle(pane, start) {
-  const near = (kind) => least(pane.handles.filter((one) => one.kind === kind), (one) => distance(one.place, start), GRIP);
+  const near = (kind) =>
+    least(
+      pane.handles.filter((one) => one.kind === kind),
+      (one) => distance(one.place, start),
+      GRIP,
+    );
   const handle = near("point") ?? near("ring");
   if (!handle) return null;
   // A saddle-shaped ring keeps its height when it is pulled from above.
@@ -67,17 +74,23 @@ export function onHandle(pane, start) {
 /** Pull the nearest contour. Its points follow less the farther they are from where it was gripped. */
 export function nudge(pane, start) {
   const [from, radius] = [pane.toWorld(start), state.radius.nudge];
-  const corners = takes("contour").filter(({ name }) => isShown(name)).flatMap(({ name }) => (pane.sheet.outlines[name] ?? []).flat().map((point) => ({ name, point })));
+  const corners = takes("contour")
+    .filter(({ name }) => isShown(name))
+    .flatMap(({ name }) => (pane.sheet.outlines[name] ?? []).flat().map((point) => ({ name, point })));
   const gripped = least(corners, ({ point }) => distance(point, from), radius);
   if (!gripped) return null;
   const { name } = gripped;
   const paths = pane.sheet.outlines[name];
   const share = (point) => Math.cos((Math.PI / 2) * Math.min(distance(point, gripped.point) / (1.5 * radius), 1)) ** 2;
-  const pulled = (to) => paths.map((path) => path.map((point) => add(point, minus(pane.toWorld(to), from), share(point))));
+  const pulled = (to) =>
+    paths.map((path) => path.map((point) => add(point, minus(pane.toWorld(to), from), share(point))));
   update({ contour: name });
   return {
     move: (to) => update({ sketch: { pane, outline: name, paths: pulled(to) } }),
-    end: (to) => (distance(to, start) < SLIP ? update({ sketch: null }) : send({ kind: "contour", name, frame: pane.frame, paths: pulled(to) })),
+    end: (to) =>
+      distance(to, start) < SLIP
+        ? update({ sketch: null })
+        : send({ kind: "contour", name, frame: pane.frame, paths: pulled(to) }),
   };
 }
 
@@ -122,7 +135,9 @@ export function draw(pane, start) {
 /** With Alt or Shift, the brush takes scar out. */
 export function brush(pane, start, event) {
   const [name, radius] = [event.altKey || event.shiftKey ? "myocardium" : state.paint, state.radius.brush];
-  return tracing(pane, start, { colour: colourOf("paint", name), radius }, (stroke) => send({ kind: "paint", name, radius, paths: [stroke] }));
+  return tracing(pane, start, { colour: colourOf("paint", name), radius }, (stroke) =>
+    send({ kind: "paint", name, radius, paths: [stroke] }),
+  );
 }
 
 export const remote = (pane) => ({ end: (to) => send({ kind: "remote", position: pane.toWorld(to) }) });

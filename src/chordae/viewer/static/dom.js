@@ -22,10 +22,13 @@ const ICONS = {
 
 /** Attributes that are null or undefined are left out, and so are children that are those or false. */
 export function element(tag, attributes = {}, ...children) {
-  const made = SVG_TAGS.has(tag) ? document.createElementNS("http://www.w3.org/2000/svg", tag) : document.createElement(tag);
+  const made = SVG_TAGS.has(tag)
+    ? document.createElementNS("http://www.w3.org/2000/svg", tag)
+    : document.createElement(tag);
   for (const [name, value] of Object.entries(attributes)) {
     if (name === "style") Object.assign(made.style, value);
-    else if (name.startsWith("on") || name === "disabled" || name === "checked" || name === "selected") made[name] = value;
+    else if (name.startsWith("on") || name === "disabled" || name === "checked" || name === "selected")
+      made[name] = value;
     else if (value !== null && value !== undefined) made.setAttribute(name, value);
   }
   made.append(...present(children));
@@ -45,12 +48,20 @@ const unfolded = new Set();
 /** A section that stays open or shut, by its `key`, when the panel is rebuilt. */
 export function folded(title, key, ...children) {
   const ontoggle = ({ target }) => unfolded[target.open ? "add" : "delete"](key);
-  return element("details", { open: unfolded.has(key) ? "" : null, ontoggle }, element("summary", {}, title), ...children);
+  return element(
+    "details",
+    { open: unfolded.has(key) ? "" : null, ontoggle },
+    element("summary", {}, title),
+    ...children,
+  );
 }
 
-const present = (children) => children.flat(2).filter((child) => child !== false && child !== null && child !== undefined);
+const present = (children) =>
+  children.flat(2).filter((child) => child !== false && child !== null && child !== undefined);
 
 export const byId = (id) => document.getElementById(id);
-export const icon = (name) => element("svg", { class: "icon", viewBox: "0 0 24 24", "aria-hidden": true }, element("path", { d: ICONS[name] }));
+export const icon = (name) =>
+  element("svg", { class: "icon", viewBox: "0 0 24 24", "aria-hidden": true }, element("path", { d: ICONS[name] }));
 export const swatch = (colour) => element("i", { class: "swatch", style: { background: colour } });
-export const button = (onclick, attributes, ...children) => element("button", { type: "button", onclick, ...attributes }, ...children);
+export const button = (onclick, attributes, ...children) =>
+  element("button", { type: "button", onclick, ...attributes }, ...children);

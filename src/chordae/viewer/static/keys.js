@@ -53,7 +53,8 @@ const KEYS = {
 function actionFor(event) {
   const key = event.key?.toLowerCase();
   // Some layouts type [ and ] with AltGr, which Windows reports as Ctrl and Alt.
-  if ((event.ctrlKey || event.metaKey) && !event.altKey) return { z: event.shiftKey ? redo : undo, y: redo, s: save }[key];
+  if ((event.ctrlKey || event.metaKey) && !event.altKey)
+    return { z: event.shiftKey ? redo : undo, y: redo, s: save }[key];
   const tool = offeredTools().find(([, own]) => own.key === key);
   return state.activePane && (tool ? () => choose(tool[0]) : KEYS[key]);
 }
@@ -69,6 +70,10 @@ addEventListener("keydown", (event) => {
 fill(
   byId("help"),
   element("h2", {}, "Mouse and keys"),
-  element("dl", {}, HELP.map(([keys, meaning]) => [element("dt", {}, keys), element("dd", {}, meaning)])),
+  element(
+    "dl",
+    {},
+    HELP.map(([keys, meaning]) => [element("dt", {}, keys), element("dd", {}, meaning)]),
+  ),
   button(() => byId("help").close(), { class: "outlined" }, "Close"),
 );

@@ -16,9 +16,11 @@ const HEART_MM = 180;
 const VALVE_MM = 140;
 
 export const refresh = () => state.panes.forEach((pane) => pane.refresh());
-const scannerCuts = ({ oriented }) => SCANNER_CUTS.map((cut, n) => (oriented ? cut : { ...cut, title: `Cut ${n + 1}` }));
+const scannerCuts = ({ oriented }) =>
+  SCANNER_CUTS.map((cut, n) => (oriented ? cut : { ...cut, title: `Cut ${n + 1}` }));
 const sides = ({ shape, steps }) => shape.map((count, n) => count * length(steps[n]));
-const middle = ({ shape, steps, origin }) => shape.reduce((sum, count, n) => add(sum, steps[n], (count - 1) / 2), origin);
+const middle = ({ shape, steps, origin }) =>
+  shape.reduce((sum, count, n) => add(sum, steps[n], (count - 1) / 2), origin);
 
 export function showViews(views) {
   const names = (some) => String(some.map(({ id, name }) => id + name));
@@ -28,11 +30,23 @@ export function showViews(views) {
     if (view.volume) return scannerCuts(view).map((cut) => new Pane(view, contrast, cut));
     const right = unit(view.steps[2]);
     const down = unit(cross(cross(right, view.steps[1]), right));
-    return new Pane(view, contrast, { title: view.name ? VIEW_TITLES[view.name.slice(0, 3)] ?? "Long axis" : "Short axis", right, down });
+    return new Pane(view, contrast, {
+      title: view.name ? (VIEW_TITLES[view.name.slice(0, 3)] ?? "Long axis") : "Short axis",
+      right,
+      down,
+    });
   });
   byId("panes").replaceChildren(...panes.map((pane) => pane.element));
   byId("panes").className = panes.length === 3 ? "three" : panes.length > 3 ? "many" : "";
-  update({ views, panes, activePane: panes[0], frame: 0, playing: false, valve: null, cursor: views[0] && middle(views[0]) });
+  update({
+    views,
+    panes,
+    activePane: panes[0],
+    frame: 0,
+    playing: false,
+    valve: null,
+    cursor: views[0] && middle(views[0]),
+  });
   enlarge(panes[0]);
   fit();
 }
@@ -57,8 +71,14 @@ export function fit() {
 export function closeOnHeart() {
   for (const pane of state.panes.filter(({ view }) => !view.volume)) {
     const marks = state.result?.marks.filter(({ name }) => name.startsWith(pane.view.name)) ?? [];
-    const places = (pane.view.name ? marks.map(({ track }) => track.find(Boolean)) : [state.result?.middle]).filter(Boolean);
-    if (places.length) Object.assign(pane, { offset: pane.flat(minus(mean(places), pane.anchor)), span: Math.min(pane.span, pane.view.name ? VALVE_MM : HEART_MM) });
+    const places = (pane.view.name ? marks.map(({ track }) => track.find(Boolean)) : [state.result?.middle]).filter(
+      Boolean,
+    );
+    if (places.length)
+      Object.assign(pane, {
+        offset: pane.flat(minus(mean(places), pane.anchor)),
+        span: Math.min(pane.span, pane.view.name ? VALVE_MM : HEART_MM),
+      });
     pane.refresh();
   }
 }
@@ -103,7 +123,9 @@ export function onValve(name) {
   if (!ring.track[state.frame]) goToFrame(ring.track.findIndex(Boolean));
   const points = ring.track[state.frame];
   const span = VALVE_SPANS * 2 * Math.max(...points.map((point) => distance(point, mean(points))));
-  state.panes.forEach((pane, n) => Object.assign(pane, { span, offset: [0, 0], title: n ? `Long axis ${n}` : `${ring.valve}, en face` }));
+  state.panes.forEach((pane, n) =>
+    Object.assign(pane, { span, offset: [0, 0], title: n ? `Long axis ${n}` : `${ring.valve}, en face` }),
+  );
   update({ valve: name });
   followValve();
 }
@@ -112,7 +134,11 @@ function followValve() {
   const ring = state.result?.rings.find(({ name }) => name === state.valve);
   if (!ring?.track[state.frame]) return;
   const [first, second, normal] = ring.axes[state.frame];
-  const cuts = [[second, first], [scaled(first, -1), normal], [second, normal]];
+  const cuts = [
+    [second, first],
+    [scaled(first, -1), normal],
+    [second, normal],
+  ];
   state.panes.forEach((pane, n) => ([pane.right, pane.down] = cuts[n]));
   update({ cursor: mean(ring.track[state.frame]) });
 }
@@ -123,7 +149,8 @@ export function goToPoint({ name, track }) {
   if (!track[pane.frame]) goToFrame(track.findIndex(Boolean));
   const point = track[pane.frame];
   if (pane.view.name) return enlarge(pane);
-  if (!pane.view.volume) return pane.showSlice(pane.slice + Math.round(pane.height(point) / dot(pane.view.steps[0], pane.normal)));
+  if (!pane.view.volume)
+    return pane.showSlice(pane.slice + Math.round(pane.height(point) / dot(pane.view.steps[0], pane.normal)));
   const outward = minus(point, state.valve ? state.cursor : point);
   moveCursor(point);
   // A hinge is judged on the cut that runs from it through the middle of its valve.
@@ -135,10 +162,12 @@ export function goToPoint({ name, track }) {
 }
 
 watch("frame result", followValve);
-watch("frame cursor result", refresh);
-watch("overlays hidden placed placing sketch tool radius contour", () => state.panes.forEach((pane) => pane.draw()));
+watch("frame cursor result overlays hidden", () => state.panes.forEach((pane) => pane.follow()));
+watch("placed placing sketch tool radius contour", () => state.panes.forEach((pane) => pane.draw()));
 watch("placing", () => {
   const own = state.panes.find(({ view }) => view.name && state.placing?.startsWith(view.name));
   if (own) enlarge(own);
 });
-watch("activePane", () => state.panes.forEach((pane) => pane.element.classList.toggle("active", pane === state.activePane)));
+watch("activePane", () =>
+  state.panes.forEach((pane) => pane.element.classList.toggle("active", pane === state.activePane)),
+);

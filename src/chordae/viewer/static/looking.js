@@ -45,7 +45,8 @@ export function cuts(pane, start) {
 }
 
 const linesOn = (pane) => (pane.view.volume && state.overlays ? crosshair(pane) : []);
-export const onMiddle = (pane, place) => (linesOn(pane).some(({ centre }) => distance(place, centre) < 2 * GRIP) ? cuts(pane) : null);
+export const onMiddle = (pane, place) =>
+  linesOn(pane).some(({ centre }) => distance(place, centre) < 2 * GRIP) ? cuts(pane) : null;
 
 export function onKnob(pane, place) {
   const line = linesOn(pane).find(({ knobs }) => knobs.some((knob) => distance(place, knob) < GRIP));

@@ -21,8 +21,10 @@ function showHeader() {
   );
   fill(
     byId("saving"),
-    done.length > 0 && element("span", { class: study.unsaved ? "unsaved" : "soft" }, study.unsaved ? "Not saved" : "Saved"),
-    study.hasReport && element("a", { class: "button", href: "report", target: "_blank", title: "As last saved" }, "Report"),
+    done.length > 0 &&
+      element("span", { class: study.unsaved ? "unsaved" : "soft" }, study.unsaved ? "Not saved" : "Saved"),
+    study.hasReport &&
+      element("a", { class: "button", href: "report", target: "_blank", title: "As last saved" }, "Report"),
     button(save, { class: "primary", disabled: !study.unsaved, title: `To ${study.out} (Ctrl+S)` }, "Save"),
   );
 }

@@ -7,11 +7,17 @@ import { state, update, watch } from "./store.js";
 import { minus } from "./vectors.js";
 
 const LOOKING = { window: looking.contrast, pan: looking.pan, zoom: looking.zoom };
-const CORRECTING = { nudge: correcting.nudge, draw: correcting.draw, brush: correcting.brush, remote: correcting.remote };
+const CORRECTING = {
+  nudge: correcting.nudge,
+  draw: correcting.draw,
+  brush: correcting.brush,
+  remote: correcting.remote,
+};
 const CURSORS = { move: "default", window: "ns-resize", pan: "grab", zoom: "zoom-in" };
 const WHEEL_NOTCH = 40;
 
-const underPointer = (pane, place) => correcting.onHandle(pane, place) ?? looking.onKnob(pane, place) ?? looking.onMiddle(pane, place);
+const underPointer = (pane, place) =>
+  correcting.onHandle(pane, place) ?? looking.onKnob(pane, place) ?? looking.onMiddle(pane, place);
 
 function beginDrag(pane, place, event) {
   if (event.button === 1) return looking.pan(pane);
@@ -54,7 +60,10 @@ function listen(pane) {
     pane.pointer = place;
     update({ activePane: pane });
     if (drag) drag.move?.(place, minus(place, before ?? place));
-    else canvas.style.cursor = state.placing ? "crosshair" : (state.tool === "move" && underPointer(pane, place)?.cursor) || CURSORS[state.tool] || "crosshair";
+    else
+      canvas.style.cursor = state.placing
+        ? "crosshair"
+        : (state.tool === "move" && underPointer(pane, place)?.cursor) || CURSORS[state.tool] || "crosshair";
     pane.draw();
   };
   canvas.onpointerup = (event) => {
@@ -70,18 +79,22 @@ function listen(pane) {
     if (pane.view.volume && pane.element.classList.contains("large")) moveCursor(pane.toWorld(placeOf(event)));
     else enlarge(pane);
   };
-  canvas.addEventListener("wheel", (event) => {
-    event.preventDefault();
-    if (drag) return;
-    const amount = (event.deltaY || event.deltaX) * (event.deltaMode ? WHEEL_NOTCH : 1);
-    if (event.ctrlKey || event.metaKey) return looking.zoomAbout(pane, placeOf(event), Math.exp(-amount / 400));
-    // A trackpad sends many small turns, and a wheel's notch is one step however large.
-    wheeled += amount;
-    if (Math.abs(wheeled) < WHEEL_NOTCH) return;
-    if (event.shiftKey) goToFrame(state.frame + Math.sign(wheeled));
-    else scroll(pane, Math.sign(wheeled));
-    wheeled = 0;
-  }, { passive: false });
+  canvas.addEventListener(
+    "wheel",
+    (event) => {
+      event.preventDefault();
+      if (drag) return;
+      const amount = (event.deltaY || event.deltaX) * (event.deltaMode ? WHEEL_NOTCH : 1);
+      if (event.ctrlKey || event.metaKey) return looking.zoomAbout(pane, placeOf(event), Math.exp(-amount / 400));
+      // A trackpad sends many small turns, and a wheel's notch is one step however large.
+      wheeled += amount;
+      if (Math.abs(wheeled) < WHEEL_NOTCH) return;
+      if (event.shiftKey) goToFrame(state.frame + Math.sign(wheeled));
+      else scroll(pane, Math.sign(wheeled));
+      wheeled = 0;
+    },
+    { passive: false },
+  );
 }
 
 watch("panes", () => state.panes.forEach(listen));

@@ -8,31 +8,58 @@ import { frameCount, state, update } from "./store.js";
 
 /** A value from one frame leads to that frame. */
 function about({ key, frame, was }, kind = "") {
-  const link = frame !== null && frameCount() > 1 && { role: "button", title: `From frame ${frame}`, onclick: () => goToFrame(frame) };
+  const link = frame !== null &&
+    frameCount() > 1 && { role: "button", title: `From frame ${frame}`, onclick: () => goToFrame(frame) };
   return { class: `${kind} ${was ? "changed" : ""}`, "data-key": key, ...link };
 }
 
 const before = (tag, { was }) => element(tag, { class: "was", title: "The automatic value" }, was && `was ${was}`);
 
-const card = (row) => element("div", about(row, "card"),
-  element("span", { class: "name" }, row.name),
-  element("span", { class: "figure" }, element("span", { class: "value" }, row.value), element("span", { class: "unit" }, row.unit), before("span", row)));
+const card = (row) =>
+  element(
+    "div",
+    about(row, "card"),
+    element("span", { class: "name" }, row.name),
+    element(
+      "span",
+      { class: "figure" },
+      element("span", { class: "value" }, row.value),
+      element("span", { class: "unit" }, row.unit),
+      before("span", row),
+    ),
+  );
 
-const line = (row) => element("tr", about(row),
-  element("th", { scope: "row" }, row.name), before("td", row), element("td", { class: "value" }, row.value), element("td", { class: "unit" }, row.unit));
+const line = (row) =>
+  element(
+    "tr",
+    about(row),
+    element("th", { scope: "row" }, row.name),
+    before("td", row),
+    element("td", { class: "value" }, row.value),
+    element("td", { class: "unit" }, row.unit),
+  );
 
 function status({ corrections, method, options: { points } }) {
-  return element("div", { class: "status" },
+  return element(
+    "div",
+    { class: "status" },
     element("span", { class: corrections ? "badge corrected" : "badge" }, corrections ? "Corrected" : "Automatic"),
     element("span", { class: "soft" }, corrections || (points ? `${method}, from given points` : method)),
-    Boolean(corrections) && button(clear, { title: "Return to the automatic result. This can be undone." }, "Remove all"));
+    Boolean(corrections) &&
+      button(clear, { title: "Return to the automatic result. This can be undone." }, "Remove all"),
+  );
 }
 
 /** One that the result has is gone to, and one that it lacks is placed. */
 function point(mark) {
   const found = mark.track.some(Boolean);
   const choose = () => (found ? goToPoint(mark) : update({ placing: mark.name, tool: "move" }));
-  return button(choose, { title: mark.help, "aria-pressed": state.placing === mark.name || null }, swatch(mark.colour), found ? mark.title : `Place: ${mark.title}`);
+  return button(
+    choose,
+    { title: mark.help, "aria-pressed": state.placing === mark.name || null },
+    swatch(mark.colour),
+    found ? mark.title : `Place: ${mark.title}`,
+  );
 }
 
 function overlay({ name, title, colour }) {
@@ -47,17 +74,31 @@ function overlay({ name, title, colour }) {
 export function resultPanel() {
   const { result } = state;
   const said = (wanted) => result.findings.filter(({ level }) => level === wanted).map(({ message }) => message);
-  const section = (title, kind, children) => children.length > 0 && [element("h2", {}, title), element("div", { class: kind }, children)];
+  const section = (title, kind, children) =>
+    children.length > 0 && [element("h2", {}, title), element("div", { class: kind }, children)];
   return [
     status(result),
     element("div", { class: "cards" }, result.headline.map(card)),
     [...result.notices, ...said("warning")].map((text) => element("p", { class: "warning" }, text)),
-    section("Points", "chips", result.marks.filter(({ name }) => state.views.some((view) => name.startsWith(view.name))).map(point)),
-    section("Overlays", "chips", [...result.rings, ...result.outlines, { name: "points", title: "Points" }].map(overlay)),
+    section(
+      "Points",
+      "chips",
+      result.marks.filter(({ name }) => state.views.some((view) => name.startsWith(view.name))).map(point),
+    ),
+    section(
+      "Overlays",
+      "chips",
+      [...result.rings, ...result.outlines, { name: "points", title: "Points" }].map(overlay),
+    ),
     section("Through the beat", "", result.plots.map(plot)),
     section("By AHA segment", "targets", result.targets.map(target)),
     folded("All measurements", "table", element("table", {}, result.table.map(line))),
-    said("info").length > 0 && folded("Notes", "notes", said("info").map((text) => element("p", { class: "soft" }, text))),
+    said("info").length > 0 &&
+      folded(
+        "Notes",
+        "notes",
+        said("info").map((text) => element("p", { class: "soft" }, text)),
+      ),
     element("p", { class: "research" }, "For research, not for clinical use."),
   ];
 }

@@ -11,14 +11,17 @@ const FILLED = new Set(["scar", "no_reflow", "remote_muscle"]);
 
 export const isShown = (name) => state.overlays && !state.hidden.has(name);
 
+/** Chambers meet in a ring's plane, and their ragged border there would hide the ring. */
+export const wantsOutlines = (pane) =>
+  state.result &&
+  !state.result.rings.some((ring) => ring.movable && isShown(ring.name) && faces(pane, ring, pane.frame));
+
 /** Returns the handles that were drawn: what can be dragged, and where on screen it is. */
 export function drawOverlays(context, pane) {
   context.lineJoin = context.lineCap = "round";
   const sketch = state.sketch?.pane === pane ? state.sketch : null;
   const handles = [];
-  // Chambers meet in a ring's plane, and their ragged border there would hide the ring.
-  const onRing = state.result?.rings.some((ring) => ring.movable && isShown(ring.name) && faces(pane, ring));
-  for (const { name, colour } of onRing ? [] : state.result?.outlines ?? []) {
+  for (const { name, colour } of state.result?.outlines ?? []) {
     const paths = sketch?.outline === name ? sketch.paths : pane.sheet.outlines[name];
     if (paths && isShown(name)) drawOutline(context, pane, name, colour, paths);
   }
@@ -27,7 +30,8 @@ export function drawOverlays(context, pane) {
   if (isShown("points")) handles.push(...marksIn(pane).flatMap((mark) => drawMark(context, pane, mark)));
   if (sketch?.stroke) drawStroke(context, pane, sketch);
   if (state.sketch?.handle?.kind === "ring") drawDot(context, pane.toScreen(state.sketch.position), "white");
-  if (pane.pointer && state.radius[state.tool]) drawCircle(context, pane.pointer, state.radius[state.tool] * pane.scale);
+  if (pane.pointer && state.radius[state.tool])
+    drawCircle(context, pane.pointer, state.radius[state.tool] * pane.scale);
   drawCaptions(context, pane);
   return handles;
 }
@@ -79,9 +83,12 @@ function drawStroke(context, pane, { stroke: path, colour, radius }) {
   stroke(context, colour, radius ? 2 * radius * pane.scale : 2, radius ? 0.4 : 1);
 }
 
-function faces(pane, { track, axes }) {
-  const { frame } = pane.sheet;
-  return track[frame] && Math.abs(dot(axes[frame][2], pane.normal)) > FACING && Math.abs(pane.height(mean(track[frame]))) < NEAR_MM;
+function faces(pane, { track, axes }, frame) {
+  return (
+    track[frame] &&
+    Math.abs(dot(axes[frame][2], pane.normal)) > FACING &&
+    Math.abs(pane.height(mean(track[frame]))) < NEAR_MM
+  );
 }
 
 /** The whole ring on a cut that faces it, and otherwise the places where it passes through the cut. */
@@ -90,7 +97,7 @@ function drawRing(context, pane, ring) {
   const points = track[pane.sheet.frame];
   if (!points) return [];
   const handle = (position) => ({ kind: "ring", name, position, place: pane.toScreen(position) });
-  if (faces(pane, ring)) {
+  if (faces(pane, ring, pane.sheet.frame)) {
     trace(context, pane, [points]);
     context.setLineDash(Math.abs(pane.height(mean(points))) > IN_PLANE_MM ? [3, 6] : []);
     stroke(context, colour, 2);
@@ -109,9 +116,11 @@ function drawRing(context, pane, ring) {
 
 /** The result's points in this frame or, before a run, those that were placed in it. */
 function marksIn({ sheet: { frame }, view }) {
-  const placedHere = ({ name }) => ((state.placed[name]?.frame ?? frame) === frame ? state.placed[name]?.position : null);
+  const placedHere = ({ name }) =>
+    (state.placed[name]?.frame ?? frame) === frame ? state.placed[name]?.position : null;
   const marks = state.result?.marks ?? currentAnalysis().points;
-  const own = ({ name }) => !view.name || name.startsWith(view.name) || (!state.result && state.placed[name]?.view === view.name);
+  const own = ({ name }) =>
+    !view.name || name.startsWith(view.name) || (!state.result && state.placed[name]?.view === view.name);
   return marks.filter(own).map((mark) => ({ ...mark, position: state.result ? mark.track[frame] : placedHere(mark) }));
 }
 

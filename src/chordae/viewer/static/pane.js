@@ -2,12 +2,13 @@
 
 import { element } from "./dom.js";
 import { sayRefusal } from "./notices.js";
-import { drawOverlays } from "./overlays.js";
+import { drawOverlays, wantsOutlines } from "./overlays.js";
 import { askSheet } from "./server.js";
 import { frameCount, state, update } from "./store.js";
 import { add, clamp, cross, dot, length, minus, scaled, unit } from "./vectors.js";
 
 const MOST_PIXELS = 512;
+const OPAQUE = 255 << 24;
 const SHARPEN_AFTER_MS = 180;
 
 export class Pane {
@@ -26,7 +27,13 @@ export class Pane {
     this.element = element("div", { class: "pane" }, this.canvas);
     if (!view.volume && view.shape[0] > 1) {
       const oninput = () => this.showSlice(this.slider.valueAsNumber);
-      this.slider = element("input", { type: "range", max: view.shape[0] - 1, value: this.slice, "aria-label": "Slice", oninput });
+      this.slider = element("input", {
+        type: "range",
+        max: view.shape[0] - 1,
+        value: this.slice,
+        "aria-label": "Slice",
+        oninput,
+      });
       this.element.append(this.slider);
     }
     new ResizeObserver(([{ contentRect }]) => {
@@ -35,24 +42,43 @@ export class Pane {
     }).observe(this.element);
   }
 
-  get normal() { return unit(cross(this.right, this.down)); }
-  get visible() { return this.element.isConnected && Math.min(...this.size) >= 1; }
-  get scale() { return Math.min(...this.size) / this.span; }
+  get normal() {
+    return unit(cross(this.right, this.down));
+  }
+  get visible() {
+    return this.element.isConnected && Math.min(...this.size) >= 1;
+  }
+  get scale() {
+    return Math.min(...this.size) / this.span;
+  }
   /** Views of one beat may differ in their number of frames. */
-  get frame() { return Math.round((state.frame * this.view.frames.length) / frameCount()) % this.view.frames.length; }
+  get frame() {
+    return Math.round((state.frame * this.view.frames.length) / frameCount()) % this.view.frames.length;
+  }
   /** Whether what is drawn is what was last asked for. */
-  get settled() { return this.shown === this.query() && this.shownResult === state.result; }
+  get settled() {
+    return this.shown === this.query() && this.shownResult === state.result;
+  }
 
   /** A point in the plane: the cursor of a volume, or the middle of a slice. */
   get anchor() {
     const { volume, origin, steps, shape } = this.view;
     if (volume) return state.cursor;
-    return [this.slice, (shape[1] - 1) / 2, (shape[2] - 1) / 2].reduce((sum, index, n) => add(sum, steps[n], index), origin);
+    return [this.slice, (shape[1] - 1) / 2, (shape[2] - 1) / 2].reduce(
+      (sum, index, n) => add(sum, steps[n], index),
+      origin,
+    );
   }
 
-  flat(vector) { return [dot(vector, this.right), dot(vector, this.down)]; }
-  height(point) { return dot(minus(point, this.anchor), this.normal); }
-  toScreen(point) { return add(scaled(this.size, 0.5), minus(this.flat(minus(point, this.anchor)), this.offset), this.scale); }
+  flat(vector) {
+    return [dot(vector, this.right), dot(vector, this.down)];
+  }
+  height(point) {
+    return dot(minus(point, this.anchor), this.normal);
+  }
+  toScreen(point) {
+    return add(scaled(this.size, 0.5), minus(this.flat(minus(point, this.anchor)), this.offset), this.scale);
+  }
   toWorld(place) {
     const [x, y] = add(this.offset, add(place, this.size, -0.5), 1 / this.scale);
     return add(add(this.anchor, this.right, x), this.down, y);
@@ -61,7 +87,13 @@ export class Pane {
   showSlice(index) {
     this.slice = clamp(index, 0, this.view.shape[0] - 1);
     if (this.slider) this.slider.value = this.slice;
-    this.refresh();
+    this.follow();
+  }
+
+  /** Draw once, when the pixels that are now wanted are at hand. */
+  follow() {
+    if (this.settled) this.draw();
+    else this.load();
   }
 
   /** Draw at once with the pixels at hand, and again when better ones arrive. */
@@ -71,7 +103,7 @@ export class Pane {
   }
 
   query() {
-    const query = { view: this.view.id, frame: this.frame, analysis: state.result ? state.analysis : "" };
+    const query = { view: this.view.id, frame: this.frame, analysis: wantsOutlines(this) ? state.analysis : "" };
     if (!this.view.volume) return String(new URLSearchParams({ ...query, slice: this.slice }));
     const finest = Math.min(...this.view.steps.map(length)) / 2;
     const pixel = Math.max(finest, 1.5 / this.scale, Math.max(...this.size) / this.scale / MOST_PIXELS);
@@ -110,12 +142,17 @@ export class Pane {
   draw() {
     this.drawing ??= requestAnimationFrame(() => {
       this.drawing = null;
-      const ratio = devicePixelRatio;
-      [this.canvas.width, this.canvas.height] = this.size.map((side) => Math.round(side * ratio));
-      const context = this.canvas.getContext("2d");
+      const [{ canvas }, ratio] = [this, devicePixelRatio];
+      const [width, height] = this.size.map((side) => Math.round(side * ratio));
+      if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
+      const context = canvas.getContext("2d", { alpha: false });
+      context.reset();
       context.scale(ratio, ratio);
       if (!this.sheet || !this.visible) return;
-      const [down, right] = this.sheet.steps.slice(1).map((step) => scaled(this.flat(step), this.scale));
+      // Without rounding noise for a shear, the browser scales the image by its fast route.
+      const onScreen = (step) =>
+        scaled(this.flat(step), this.scale).map((value) => (Math.abs(value) < 1e-3 ? 0 : value));
+      const [down, right] = this.sheet.steps.slice(1).map(onScreen);
       context.save();
       context.transform(...right, ...down, ...this.toScreen(this.sheet.origin));
       context.drawImage(this.windowed(), -0.5, -0.5);
@@ -125,14 +162,18 @@ export class Pane {
   }
 
   windowed() {
-    const { sheet, picture, contrast: { black, white } } = this;
+    const {
+      sheet,
+      picture,
+      contrast: { black, white },
+    } = this;
     if (sheet.black === black && sheet.white === white) return picture;
     [picture.height, picture.width] = sheet.shape;
     const image = new ImageData(picture.width, picture.height);
-    const [bytes, gain] = [image.data, 255 / (white - black)];
-    for (let n = 0; n < sheet.pixels.length; n++) {
-      bytes[4 * n] = bytes[4 * n + 1] = bytes[4 * n + 2] = (sheet.pixels[n] - black) * gain;
-      bytes[4 * n + 3] = 255;
+    const [{ pixels }, colours, gain] = [sheet, new Int32Array(image.data.buffer), 255 / (white - black)];
+    for (let n = 0; n < pixels.length; n++) {
+      const grey = (pixels[n] - black) * gain;
+      colours[n] = OPAQUE | (0x010101 * (grey < 0 ? 0 : grey > 255 ? 255 : grey | 0));
     }
     picture.getContext("2d").putImageData(image, 0, 0);
     Object.assign(sheet, { black, white });

@@ -35,14 +35,35 @@ function showPlayer() {
   const choose = (name) => correct({ kind: "phase", name, frame: state.frame });
   fill(
     byId("player"),
-    button(togglePlaying, { class: "outlined", "aria-label": state.playing ? "Pause" : "Play", title: "Space" }, icon(state.playing ? "pause" : "play")),
-    element("div", { class: "timeline" },
-      element("div", { class: "ticks" },
+    button(
+      togglePlaying,
+      { class: "outlined", "aria-label": state.playing ? "Pause" : "Play", title: "Space" },
+      icon(state.playing ? "pause" : "play"),
+    ),
+    element(
+      "div",
+      { class: "timeline" },
+      element(
+        "div",
+        { class: "ticks" },
         phases.map(([name, frame]) => element("span", { style: at(frame) }, PHASES[name][0])),
-        (state.result?.correctedFrames ?? []).map((frame) => element("span", { class: "corrected", style: at(frame) }))),
-      element("input", { type: "range", max: last, "aria-label": "Frame", oninput: ({ target }) => goToFrame(target.valueAsNumber) })),
+        (state.result?.correctedFrames ?? []).map((frame) => element("span", { class: "corrected", style: at(frame) })),
+      ),
+      element("input", {
+        type: "range",
+        max: last,
+        "aria-label": "Frame",
+        oninput: ({ target }) => goToFrame(target.valueAsNumber),
+      }),
+    ),
     element("output"),
-    phases.map(([name]) => button(() => choose(name), { class: "outlined", title: `Take this frame for ${PHASES[name][1]}` }, `Set ${PHASES[name][0]}`)),
+    phases.map(([name]) =>
+      button(
+        () => choose(name),
+        { class: "outlined", title: `Take this frame for ${PHASES[name][1]}` },
+        `Set ${PHASES[name][0]}`,
+      ),
+    ),
   );
   showFrame();
 }

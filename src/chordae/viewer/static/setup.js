@@ -13,7 +13,14 @@ function analyses() {
   const { analyses: all } = state.study;
   const possible = all.filter(({ possible }) => possible.length);
   return (possible.length ? possible : all).map(({ name, title, summary, fitting }) =>
-    choice("analysis", name === state.analysis, () => setUp(name), title, name === state.analysis ? summary : fitting.length ? "The study has a series for it." : ""));
+    choice(
+      "analysis",
+      name === state.analysis,
+      () => setUp(name),
+      title,
+      name === state.analysis ? summary : fitting.length ? "The study has a series for it." : "",
+    ),
+  );
 }
 
 /** An analysis of several views takes any number of series. With none chosen, chordae chooses. */
@@ -23,38 +30,104 @@ function series({ possible, fitting, takesViews }) {
   const row = ({ id, description, kind, size }) => {
     const toggled = chosen.includes(id) ? chosen.filter((other) => other !== id) : [...chosen, id];
     const title = [`Series ${id}`, description].filter(Boolean).join(": ");
-    return choice("series", chosen.includes(id), () => pick(takesViews ? toggled : [id]), title, `${kind}, ${size}`, takesViews ? "checkbox" : "radio");
+    return choice(
+      "series",
+      chosen.includes(id),
+      () => pick(takesViews ? toggled : [id]),
+      title,
+      `${kind}, ${size}`,
+      takesViews ? "checkbox" : "radio",
+    );
   };
-  const among = (fits) => state.study.series.filter(({ id }) => possible.includes(id) && fitting.includes(id) === fits).map(row);
+  const among = (fits) =>
+    state.study.series.filter(({ id }) => possible.includes(id) && fitting.includes(id) === fits).map(row);
   const others = among(false);
-  return possible.length > 1 && folded(`Series: ${chosen.join(", ") || "automatic"}`, "series",
-    element("div", { class: "choices" },
-      choice("automatic", !chosen.length, () => pick([]), "Automatic", "Those that chordae would choose"),
-      among(true), others.length > 0 && element("small", { class: "soft" }, "Not recognised as fitting"), others));
+  return (
+    possible.length > 1 &&
+    folded(
+      `Series: ${chosen.join(", ") || "automatic"}`,
+      "series",
+      element(
+        "div",
+        { class: "choices" },
+        choice("automatic", !chosen.length, () => pick([]), "Automatic", "Those that chordae would choose"),
+        among(true),
+        others.length > 0 && element("small", { class: "soft" }, "Not recognised as fitting"),
+        others,
+      ),
+    )
+  );
 }
 
 function point({ name, title, help, colour }) {
   const [placed, current] = [state.placed[name], state.placing === name];
-  const forget = () => update({ placed: Object.fromEntries(Object.entries(state.placed).filter(([other]) => other !== name)) });
-  return element("div", { class: current ? "choice current" : "choice" },
+  const forget = () =>
+    update({ placed: Object.fromEntries(Object.entries(state.placed).filter(([other]) => other !== name)) });
+  return element(
+    "div",
+    { class: current ? "choice current" : "choice" },
     swatch(colour),
-    button(() => update({ placing: current ? null : name, tool: "move", overlays: true }), { disabled: !state.views.length }, title),
-    placed ? button(forget, { class: "placed", "aria-label": `Remove ${title}`, title: "Remove it" }, `${placed.frame === undefined ? "given" : `frame ${placed.frame}`} ✕`) : element("span"),
-    element("small", {}, help));
+    button(
+      () => update({ placing: current ? null : name, tool: "move", overlays: true }),
+      { disabled: !state.views.length },
+      title,
+    ),
+    placed
+      ? button(
+          forget,
+          { class: "placed", "aria-label": `Remove ${title}`, title: "Remove it" },
+          `${placed.frame === undefined ? "given" : `frame ${placed.frame}`} ✕`,
+        )
+      : element("span"),
+    element("small", {}, help),
+  );
 }
 
 function options({ methods }) {
   // Typing must not rebuild the panel, so the form is changed in place.
-  const keep = (key, read) => ({ target }) => (state.form[key] = read(target));
-  const size = (key, title) => element("label", {}, title,
-    element("input", { type: "number", step: "any", value: state.form[key], oninput: keep(key, ({ value }) => (value ? Number(value) : undefined)) }));
-  return element("div", { class: "fields" },
-    element("label", {}, "Method",
-      element("select", { onchange: keep("method", ({ value }) => value) }, methods.map((name) => element("option", { selected: name === state.form.method }, name)))),
+  const keep =
+    (key, read) =>
+    ({ target }) =>
+      (state.form[key] = read(target));
+  const size = (key, title) =>
+    element(
+      "label",
+      {},
+      title,
+      element("input", {
+        type: "number",
+        step: "any",
+        value: state.form[key],
+        oninput: keep(key, ({ value }) => (value ? Number(value) : undefined)),
+      }),
+    );
+  return element(
+    "div",
+    { class: "fields" },
+    element(
+      "label",
+      {},
+      "Method",
+      element(
+        "select",
+        { onchange: keep("method", ({ value }) => value) },
+        methods.map((name) => element("option", { selected: name === state.form.method }, name)),
+      ),
+    ),
     size("height", "Height, cm"),
     size("weight", "Weight, kg"),
-    state.study.dicom && element("label", { class: "wide" },
-      element("input", { type: "checkbox", checked: Boolean(state.form.dicom), onchange: keep("dicom", ({ checked }) => checked) }), "Also save as DICOM SEG and SR"));
+    state.study.dicom &&
+      element(
+        "label",
+        { class: "wide" },
+        element("input", {
+          type: "checkbox",
+          checked: Boolean(state.form.dicom),
+          onchange: keep("dicom", ({ checked }) => checked),
+        }),
+        "Also save as DICOM SEG and SR",
+      ),
+  );
 }
 
 export function setupPanel() {
@@ -68,9 +141,13 @@ export function setupPanel() {
     element("h2", {}, "Options"),
     options(analysis),
     element("h2", {}, "Points"),
-    element("p", { class: "soft" }, leastPoints
-      ? `Place ${leastPoints} or more in one frame: choose one, and click it on the image.`
-      : "None is needed. To guide the analysis, choose one and click it on the image."),
+    element(
+      "p",
+      { class: "soft" },
+      leastPoints
+        ? `Place ${leastPoints} or more in one frame: choose one, and click it on the image.`
+        : "None is needed. To guide the analysis, choose one and click it on the image.",
+    ),
     element("div", { class: "choices" }, analysis.points.map(point)),
     element("div", { class: "run" }, button(run, { class: "primary", disabled: state.busy || !ready }, "Run")),
   ];

@@ -42,6 +42,7 @@ export function update(changes) {
 }
 
 export const currentAnalysis = () => state.study.analyses.find(({ name }) => name === state.analysis);
-export const longestView = () => state.views.reduce((best, view) => (view.frames.length > best.frames.length ? view : best), state.views[0]);
+export const longestView = () =>
+  state.views.reduce((best, view) => (view.frames.length > best.frames.length ? view : best), state.views[0]);
 export const frameCount = () => longestView()?.frames.length ?? 1;
 export const takes = (kind) => state.result?.takes[kind];

@@ -13,9 +13,19 @@ const TOOLS = {
   pan: { title: "Pan", key: "p", hint: "Drag the image. The middle button does this with any tool." },
   zoom: { title: "Zoom", key: "z", hint: "Drag up or down. The right button does this with any tool." },
   nudge: { title: "Nudge", key: "n", needs: "contour", hint: "Drag a contour to where it belongs." },
-  draw: { title: "Draw", key: "d", needs: "contour", hint: "Draw a loop, or redraw a stretch from the contour back to it." },
+  draw: {
+    title: "Draw",
+    key: "d",
+    needs: "contour",
+    hint: "Draw a loop, or redraw a stretch from the contour back to it.",
+  },
   brush: { title: "Brush", key: "b", needs: "paint", hint: "Paint inside the wall. Shift takes scar out." },
-  remote: { title: "Remote", key: "m", needs: "remote", hint: "Click healthy muscle to take this slice's remote region from there." },
+  remote: {
+    title: "Remote",
+    key: "m",
+    needs: "remote",
+    hint: "Click healthy muscle to take this slice's remote region from there.",
+  },
 };
 const RADIUS_MM = { nudge: [3, 30], brush: [1, 12] };
 
@@ -26,43 +36,59 @@ export const toggleOverlays = () => update({ overlays: !state.overlays });
 export function resize(change) {
   const { tool, radius } = state;
   const size = radius[tool] + change;
-  if (RADIUS_MM[tool] && size >= RADIUS_MM[tool][0] && size <= RADIUS_MM[tool][1]) update({ radius: { ...radius, [tool]: size } });
+  if (RADIUS_MM[tool] && size >= RADIUS_MM[tool][0] && size <= RADIUS_MM[tool][1])
+    update({ radius: { ...radius, [tool]: size } });
 }
 
 const group = (children, extra = "") => children.length > 0 && element("div", { class: `group ${extra}` }, children);
-const iconButton = (action, name, title, key, attributes) => button(action, { "aria-label": title, title: `${title} (${key})`, ...attributes }, icon(name));
+const iconButton = (action, name, title, key, attributes) =>
+  button(action, { "aria-label": title, title: `${title} (${key})`, ...attributes }, icon(name));
 
 function showToolbar() {
   const tools = offeredTools().map(([name, { title, key, needs }]) => {
-    const made = iconButton(() => choose(name), name, title, key.toUpperCase(), { "aria-pressed": state.tool === name });
+    const made = iconButton(() => choose(name), name, title, key.toUpperCase(), {
+      "aria-pressed": state.tool === name,
+    });
     if (needs) made.append(element("span", { class: "word" }, title));
     return { made, needs };
   });
-  const valves = (state.result?.rings ?? []).map(({ name, valve }) => button(() => onValve(name), { "aria-pressed": state.valve === name }, valve));
+  const valves = (state.result?.rings ?? []).map(({ name, valve }) =>
+    button(() => onValve(name), { "aria-pressed": state.valve === name }, valve),
+  );
   fill(
     byId("toolbar"),
     group(tools.filter(({ needs }) => !needs).map(({ made }) => made)),
     group(tools.filter(({ needs }) => needs).map(({ made }) => made)),
     group(state.views[0]?.volume ? [valves, button(onScannerAxes, {}, "Scanner axes")] : []),
-    group([
-      state.result && iconButton(undo, "undo", "Undo", "Ctrl+Z", { disabled: !state.result.canUndo }),
-      state.result && iconButton(redo, "redo", "Redo", "Ctrl+Shift+Z", { disabled: !state.result.canRedo }),
-      iconButton(toggleOverlays, "overlays", "Overlays", "O", { "aria-pressed": state.overlays }),
-      iconButton(fit, "fit", "Reset the view", "R"),
-      iconButton(() => byId("help").showModal(), "help", "Mouse and keys", "?"),
-    ], "end"),
+    group(
+      [
+        state.result && iconButton(undo, "undo", "Undo", "Ctrl+Z", { disabled: !state.result.canUndo }),
+        state.result && iconButton(redo, "redo", "Redo", "Ctrl+Shift+Z", { disabled: !state.result.canRedo }),
+        iconButton(toggleOverlays, "overlays", "Overlays", "O", { "aria-pressed": state.overlays }),
+        iconButton(fit, "fit", "Reset the view", "R"),
+        iconButton(() => byId("help").showModal(), "help", "Mouse and keys", "?"),
+      ],
+      "end",
+    ),
   );
 }
 
 function picker(kind, key) {
-  const one = ({ name, title, colour }) => button(() => update({ [key]: name }), { "aria-pressed": state[key] === name }, swatch(colour), title);
+  const one = ({ name, title, colour }) =>
+    button(() => update({ [key]: name }), { "aria-pressed": state[key] === name }, swatch(colour), title);
   return group(takes(kind).map(one));
 }
 
 function sizer() {
   const [min, max] = RADIUS_MM[state.tool];
   const oninput = ({ target }) => resize(target.valueAsNumber - state.radius[state.tool]);
-  return element("label", { title: "[ and ]" }, "Radius", element("input", { type: "range", min, max, oninput }), element("output"));
+  return element(
+    "label",
+    { title: "[ and ]" },
+    "Radius",
+    element("input", { type: "range", min, max, oninput }),
+    element("output"),
+  );
 }
 
 function showSize() {
@@ -75,7 +101,12 @@ function hint() {
   if (wanted) return [element("b", { style: { color: wanted.colour } }, `Click: ${wanted.title}. `), wanted.help];
   if (state.tool !== "move") return TOOLS[state.tool].hint;
   const what = state.result ? `Drag a point${takes("ring") ? " or a ring" : ""} to correct it. ` : "";
-  return what + (state.views[0]?.volume ? "The middle of the cross moves the cuts, and its squares turn them." : "The wheel scrolls, and a drag sets the window.");
+  return (
+    what +
+    (state.views[0]?.volume
+      ? "The middle of the cross moves the cuts, and its squares turn them."
+      : "The wheel scrolls, and a drag sets the window.")
+  );
 }
 
 function showOptions() {
@@ -83,14 +114,23 @@ function showOptions() {
   const leaving = takes("omit") && (tool === "move" || tool === "nudge");
   fill(
     byId("options"),
-    tool === "draw" && [picker("contour", "contour"), button(erase, { class: "outlined", title: "In this slice and frame" }, "Remove it")],
+    tool === "draw" && [
+      picker("contour", "contour"),
+      button(erase, { class: "outlined", title: "In this slice and frame" }, "Remove it"),
+    ],
     tool === "brush" && picker("paint", "paint"),
     RADIUS_MM[tool] && sizer(),
     element("span", { class: "hint" }, hint()),
-    leaving && group([
-      button(() => omit(false), { class: "outlined" }, icon("omit"), "Leave out slice"),
-      frameCount() > 1 && button(() => omit(true), { class: "outlined", "aria-label": "Leave out the slice in this frame only" }, "in this frame only"),
-    ]),
+    leaving &&
+      group([
+        button(() => omit(false), { class: "outlined" }, icon("omit"), "Leave out slice"),
+        frameCount() > 1 &&
+          button(
+            () => omit(true),
+            { class: "outlined", "aria-label": "Leave out the slice in this frame only" },
+            "in this frame only",
+          ),
+      ]),
   );
   showSize();
 }

@@ -8,7 +8,11 @@ export const length = (a) => Math.hypot(...a);
 export const distance = (a, b) => length(minus(a, b));
 export const unit = (a) => scaled(a, 1 / length(a));
 export const cross = ([a, b, c], [x, y, z]) => [b * z - c * y, c * x - a * z, a * y - b * x];
-export const mean = (points) => scaled(points.reduce((sum, point) => add(sum, point)), 1 / points.length);
+export const mean = (points) =>
+  scaled(
+    points.reduce((sum, point) => add(sum, point)),
+    1 / points.length,
+  );
 export const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 
 /** `vector` turned about a unit `axis` by `angle` radians. */
