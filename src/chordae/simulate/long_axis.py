@@ -65,14 +65,16 @@ def simulate_long_axes(
     views: Sequence[str] = tuple(VIEW_POINTS),
     planning_error: float = 1.0,
     breath_hold_mm: float = 1.0,
+    patient: Patient | None = None,
     **overrides: Any,
 ) -> SimulatedLongAxes:
     """Simulate `views`, of which `right-heart` may be one, each with its own breath-hold and heart rate.
 
     A `planning_error` of 1 misses the valve's centre and the apex by about 1.5 mm, and the angle by 6°. The heart
-    shifts by about `breath_hold_mm` between views. `overrides` fix single fields of `Variation`.
+    shifts by about `breath_hold_mm` between views. `overrides` fix single fields of `Variation`, unless a `patient`
+    who is already made is given.
     """
-    patient = Patient(seed, **overrides)
+    patient = patient or Patient(seed, **overrides)
     at = cache(patient.at)
     images = {}
     points: dict[str, Points] = {}
