@@ -27,7 +27,7 @@ class Fusion:
     """The radius of the cubes that are compared, in voxels."""
     search: int = 2
     """How far an atlas's best patch is sought."""
-    ridge: float = 0.1
+    ridge: float = 0.01
     """The paper's α."""
     power: float = 2.0
     """The paper's β."""

@@ -12,7 +12,7 @@ from chordae.analyses.cusps.consensus import consensus_either_way
 from chordae.analyses.cusps.measurements import cusp_anatomy, measure_cusps
 from chordae.analyses.cusps.medial import fit_label_map
 from chordae.analyses.cusps.pipeline import fit_consensus
-from chordae.analyses.cusps.placement import IDENTITY
+from chordae.analyses.cusps.placement import IDENTITY, possible_hands
 from chordae.analyses.cusps.references import Reference, prepared
 from chordae.analyses.cusps.settings import Settings
 from chordae.core.anatomy import Anatomy
@@ -109,11 +109,7 @@ def _leave_out(atlas: Atlas, others: Sequence[Reference], settings: Settings) ->
         bounds(atlas.labels > 0, int(SCORED_MM / atlas.grid.spacing.min())),
     )
     labels, grid = atlas.labels[box], atlas.grid.part(box)
-    try:
-        hands = checks.possible_hands(atlas.points)
-    except Refusal as refusal:
-        raise Refusal(f"{atlas.name}: {refusal}") from refusal
-    found = consensus_either_way(atlas.image, atlas.grid, atlas.points, hands, others, settings)
+    found = consensus_either_way(atlas.image, atlas.grid, atlas.points, possible_hands(atlas.points), others, settings)
 
     def scored(probabilities: Floats) -> Floats:
         rimmed = np.array([np.pad(cusp, 1) for cusp in probabilities])

@@ -95,6 +95,8 @@ def _read(name: str, files: dict[str, list[Path]], simulated: bool) -> Atlas:
             raise Refusal(f"It has {count or 'no'} {part} file{'s' * bool(count)}. {LAYOUT}")
     image, labelled = read_volume(files["image"][0]), read_volume(files["labels"][0])
     grid = image.grid
+    if min(grid.shape) < 3:
+        raise Refusal("Its image is not a volume. Give a 3D echo.")
     if labelled.grid.shape != grid.shape or np.abs(labelled.grid.corners - grid.corners).max() > SAME_PLACE_MM:
         raise Refusal(
             "Its labels are not on its image's grid. Export them with the image's size, spacing and position."

@@ -9,16 +9,13 @@ from chordae.algorithms.sampling import sample
 from chordae.algorithms.warps import likeliest
 from chordae.analyses.cusps.consensus import Consensus
 from chordae.analyses.cusps.images import BLOOD_AND_WALL
-from chordae.analyses.cusps.placement import USUAL, Landmarks, aligned, misfit
+from chordae.analyses.cusps.placement import Landmarks
 from chordae.core.anatomy import Anatomy
 from chordae.core.atlas import COMMISSURES, CUSPS, LANDMARKS
 from chordae.core.errors import Refusal
 from chordae.core.findings import Finding
 from chordae.core.grid import Grid
 
-RADIUS_MM = (6.0, 22.0)
-MOST_MISFIT = 0.36
-"""How far landmarks may lie from those of a usual valve, as a share of its radius."""
 COARSE_MM, COARSEST_MM = 1.0, 2.0
 LEAST_AGREEMENT, GOOD_AGREEMENT, GOOD_CUSP_AGREEMENT = 0.2, 0.5, 0.35
 SOME_UNSEEN, MOST_UNSEEN = 0.1, 0.5
@@ -51,32 +48,6 @@ def check_scan(grid: Grid) -> list[Finding]:
         return []
     message = f"Voxels of {step:.2g} mm are about as thick as a cusp, so its measured thickness is uncertain."
     return [Finding("warning", "coarse-voxels", message)]
-
-
-def possible_hands(given: Landmarks) -> list[bool]:
-    """Whether the valve may be as `USUAL` is (False) or its mirror image (True). Three points allow both."""
-    if len(given) < 3:
-        raise Refusal(
-            f"cusps needs three landmarks in one frame, and has {len(given)}. With --points, give any three of: "
-            f"{', '.join(LANDMARKS)}. `chordae review` places them. Or give a segmentation with --labels."
-        )
-    if np.ptp(list(given.values()), axis=0).max() < RADIUS_MM[0]:
-        raise Refusal(
-            "The landmarks lie almost in one place. Check that they are in millimetres, and place them again."
-        )
-    poses = {mirrored: aligned(USUAL, given, mirrored) for mirrored in (False, True)}
-    if not RADIUS_MM[0] <= (radius := poses[False].scale) <= RADIUS_MM[1]:
-        raise Refusal(
-            f"The landmarks imply an annulus {2 * radius:.0f} mm across, and {2 * RADIUS_MM[0]:g} to "
-            f"{2 * RADIUS_MM[1]:g} mm can be measured. Check their places and names, and the scan's voxel size."
-        )
-    hands = [mirrored for mirrored, pose in poses.items() if misfit(pose, given) <= MOST_MISFIT * radius]
-    if not hands:
-        raise Refusal(
-            f"The landmarks ({', '.join(given)}) do not lie as those of an aortic valve do. A hinge is the lowest "
-            "point of a cusp's attachment, and a commissure the top of where two cusps meet. Check places and names."
-        )
-    return hands
 
 
 def review_consensus(found: Consensus) -> list[Finding]:

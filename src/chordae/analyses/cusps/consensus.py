@@ -104,7 +104,13 @@ def consensus_either_way(
     settings: Settings,
 ) -> Consensus:
     """With the atlases as they are or mirrored, whichever they agree on. A root looks much alike from both ends."""
-    locations = [locate(volume, grid, given, mirrored, references) for mirrored in hands]
+    locations = each_frame("Finding the root", lambda n: locate(volume, grid, given, hands[n], references), len(hands))
     best = max(location.score for location in locations)
     tried = [consensus(volume, grid, one, references, settings) for one in locations if one.score > best - CLEAR_LEAD]
-    return max(tried, key=lambda found: found.agreement.mean() + found.location.score)
+
+    def merit(found: Consensus) -> float:
+        # Out of view, nothing pulls the atlases apart.
+        in_view = np.average(found.view, weights=(found.candidates[0] > 0) + 1e-9)
+        return float(found.agreement.mean() * in_view + found.location.score)
+
+    return max(tried, key=merit)

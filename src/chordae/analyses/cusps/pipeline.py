@@ -12,7 +12,7 @@ from chordae.analyses.cusps.locate import locate
 from chordae.analyses.cusps.measurements import cusp_anatomy, measure_cusps
 from chordae.analyses.cusps.medial import CuspModel, fit_cusps, fit_label_map
 from chordae.analyses.cusps.pictures import cusp_cuts
-from chordae.analyses.cusps.placement import Landmarks
+from chordae.analyses.cusps.placement import Landmarks, possible_hands
 from chordae.analyses.cusps.references import Reference, prepared
 from chordae.analyses.cusps.settings import Settings
 from chordae.core.anatomy import Anatomy
@@ -63,7 +63,7 @@ def _from_labels(scan: Image, request: Request[Settings]) -> tuple[Anatomy, int]
 def _from_atlases(scan: Image, request: Request[Settings]) -> tuple[Anatomy, int]:
     findings, placed = checks.check_scan(scan.grid), frames.points_by_frame(request.points)
     for given in placed.values():
-        checks.possible_hands(given)
+        possible_hands(given)
     assert request.atlases is not None
     atlases = request.atlases()
     found, frame, given = _fuse(scan, placed, request, prepared(atlases))
@@ -99,7 +99,7 @@ def _fuse(
         given = placed[None]
         start = frames.frame_of_points(scan, given, references, frame)
     found = consensus_either_way(
-        scan.read(start), scan.grid, given, checks.possible_hands(given), references, request.settings
+        scan.read(start), scan.grid, given, possible_hands(given), references, request.settings
     )
     if frame is None:
         frame, location = frames.most_open(scan, found.location, start, named or range(scan.frame_count))

@@ -18,9 +18,11 @@ from chordae.analyses.cusps.placement import (
     box_about,
     misfit,
     moved,
+    possible_hands,
 )
 from chordae.core.arrays import Integers
 from chordae.core.atlas import Atlas
+from chordae.core.errors import Refusal
 from chordae.core.grid import Grid
 from chordae.core.threads import each_frame
 
@@ -37,13 +39,21 @@ class Reference:
 
     @classmethod
     def of(cls, atlas: Atlas) -> "Reference":
+        try:
+            hands = possible_hands(atlas.points)
+        except Refusal as refusal:
+            raise Refusal(f"The atlas {atlas.name} cannot be used. {refusal}") from refusal
         box = bounds(atlas.labels > 0)
         labels, grid = np.pad(atlas.labels[box], 1), atlas.grid.part(box).padded()
         centres = grid.to_world(np.array([np.argwhere(labels == cusp).mean(axis=0) for cusp in (1, 2, 3)]))
         # Three points do not show which side the valve lies on, but its labels do.
-        poses = [aligned(USUAL, atlas.points, mirrored) for mirrored in (False, True)]
-        errors = [np.linalg.norm(pose(USUAL_CUSP_CENTRES) - centres) + misfit(pose, atlas.points) for pose in poses]
-        mirrored = bool(np.argmin(errors))
+        poses = {mirrored: aligned(USUAL, atlas.points, mirrored) for mirrored in hands}
+        mirrored = min(
+            hands,
+            key=lambda hand: (
+                float(np.linalg.norm(poses[hand](USUAL_CUSP_CENTRES) - centres)) + misfit(poses[hand], atlas.points)
+            ),
+        )
         image = own_voxels(atlas.image, atlas.grid, box_about(poses[mirrored], ROOT, 1.0))
         return cls(image, labels, grid, moved(USUAL, poses[mirrored]) | atlas.points, mirrored)
 
