@@ -1,0 +1,115 @@
+"""The demo: a simulated study for each analysis, measured beside its known truth."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
+
+from chordae.analyses import ANALYSES
+from chordae.api.commands import analyze, run
+from chordae.api.options import Options
+from chordae.api.result import Result
+from chordae.core.atlas import HINGES
+from chordae.core.errors import Refusal
+from chordae.core.findings import Finding
+from chordae.core.image import Image
+from chordae.core.study import MODALITY, Recognition, Series, Study
+from chordae.core.threads import each_frame
+
+FRAMES = {"ct": 10, "cine": 12, "mitral": 24}
+"""About the fewest that give every measurement."""
+MOST_FRAMES = 50
+VALVE_OPENING, CLICK_ERROR_MM = 0.85, 1.5
+IDLE_RIGHT_VENTRICLE = "The simulated right ventricle has no squeeze of its own, so its true ejection fraction is low."
+GIVEN_LANDMARKS = f"The three hinges were given as landmarks, each {CLICK_ERROR_MM:g} mm from its true place."
+
+
+@dataclass(frozen=True, eq=False)
+class Scans:
+    """What was simulated for one analysis."""
+
+    views: dict[str, Image]
+    """A single scan has no name."""
+    truth: dict[str, float]
+    options: Options = field(default_factory=lambda: Options())
+
+
+@dataclass(frozen=True, eq=False)
+class SimulatedDemo:
+    study: Study
+    scans: dict[str, Scans]
+
+
+def demo(seed: int = 519, frames: int | None = None, analysis: str | None = None) -> Result:
+    """Simulate scans and run every analysis on them, or the one named. Each of `result.analyses` has its `truth`."""
+    simulated = simulate_demo(seed, frames, analysis)
+    options = {name: scans.options for name, scans in simulated.scans.items()}
+    result = run(analysis, simulated.study, **options[analysis]) if analysis else analyze(simulated.study, each=options)
+    for name, measured in result.analyses.items():
+        measured.truth = simulated.scans[name].truth
+        if measured.source:
+            measured.source.options["demo"] = {"seed": seed, "frames": frames, "analysis": analysis}
+    return result
+
+
+def simulate_demo(seed: int, frames: int | None = None, analysis: str | None = None) -> SimulatedDemo:
+    """The same scans for the same arguments, so that a demo's result can be reviewed without keeping them."""
+    if seed < 0 or not (frames is None or 1 <= frames <= MOST_FRAMES):
+        raise Refusal(f"The demo needs a seed of 0 or more, and 1 to {MOST_FRAMES} frames.")
+    if analysis is not None and analysis not in ANALYSES:
+        raise Refusal(f"There is no demo of {analysis!r}. Choose from: {', '.join(ANALYSES)}.")
+    names = [analysis] if analysis else list(ANALYSES)
+    counts = {name: frames or usual for name, usual in FRAMES.items()}
+    scanners = {
+        "CT": lambda: _ct(seed, counts["ct"]),
+        "MR": lambda: _mri(seed, counts, names),
+        "US": lambda: _echo(seed),
+    }
+    needed = list(dict.fromkeys(MODALITY[ANALYSES[name].series_kind] for name in names))
+    made = each_frame("Simulating scans", lambda n: scanners[needed[n]](), len(needed))
+    scans = {name: own for some in made for name, own in some.items()}
+    views = [(name, view, image) for name, own in scans.items() for view, image in own.views.items()]
+    return SimulatedDemo(Study(tuple(_series(number, *one) for number, one in enumerate(views, start=1))), scans)
+
+
+def _series(number: int, analysis: str, view: str, image: Image) -> Series:
+    kind = ANALYSES[analysis].series_kind
+    found = Recognition(kind, "It is simulated.", view or None)  # type: ignore[arg-type]
+    shape = (image.frame_count, *image.grid.shape)
+    return Series(str(number), found, shape, lambda: image, MODALITY[kind], "Simulated")
+
+
+def _ct(seed: int, frames: int) -> dict[str, Scans]:
+    from chordae.simulate.ct import simulate_ct
+
+    simulated = simulate_ct(seed, frames)
+    return {"ct": Scans({"": simulated.image}, simulated.truth)}
+
+
+def _mri(seed: int, frames: dict[str, int], names: Collection[str]) -> dict[str, Scans]:
+    from chordae.simulate.long_axis import simulate_long_axes
+    from chordae.simulate.patient import Patient
+    from chordae.simulate.short_axis import simulate_cine, simulate_scar
+
+    patient, scans = Patient(seed), {}
+    if "cine" in names:
+        cine = simulate_cine(patient, seed, frames["cine"])
+        scans["cine"] = Scans({"": _noted(cine.image, IDLE_RIGHT_VENTRICLE)}, cine.truth)
+    if "scar" in names:
+        scar = simulate_scar(patient, seed)
+        scans["scar"] = Scans({"": scar.image}, scar.truth)
+    if "mitral" in names:
+        long_axes = simulate_long_axes(seed, frames["mitral"], patient=patient)
+        scans["mitral"] = Scans(long_axes.views, long_axes.truth)
+    return scans
+
+
+def _echo(seed: int) -> dict[str, Scans]:
+    from chordae.simulate.echo import ATLAS_OPENINGS, simulate_echo
+
+    # The lowest seeds are the atlases' own valves.
+    echo = simulate_echo(len(ATLAS_OPENINGS) + seed, VALVE_OPENING)
+    clicks = {name: point.round(2).tolist() for name, point in echo.landmarks(HINGES, CLICK_ERROR_MM, seed).items()}
+    return {"cusps": Scans({"": _noted(echo.image, GIVEN_LANDMARKS)}, echo.valve.truth, Options(points=clicks))}
+
+
+def _noted(image: Image, message: str) -> Image:
+    return replace(image, findings=(Finding("info", "simulated", message),))
