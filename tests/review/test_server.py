@@ -12,6 +12,7 @@ import pytest
 import chordae
 from chordae import Refusal
 from chordae.analyses import ANALYSES
+from chordae.report.page import render_report, shared_files
 from chordae.viewer import frames
 from chordae.viewer.guide import HELP
 from chordae.viewer.server import serving
@@ -123,3 +124,11 @@ def test_the_command_serves_a_result_and_keeps_unsaved_corrections_when_it_is_en
         .analyses["cine"]
         .corrected
     )
+
+
+def test_a_report_that_links_to_a_cohorts_files_is_served_with_them_inside(client, cine):
+    cine.out.mkdir()
+    linked = render_report({"cine": cine.draft("cine").finished()}, shared="../cohort-files")
+    (cine.out / "report.html").write_text(linked, "utf-8")
+    served = client.get("report").content
+    assert b"cohort-files" not in served and all(content in served for content in shared_files().values())

@@ -62,7 +62,7 @@ class SavedResult:
             raise Refusal(f"{folder / RESULTS} cannot be read as a result. Run the analysis again.") from error
 
     @property
-    def demo(self) -> dict[str, int] | None:
+    def demo(self) -> dict[str, Any] | None:
         return next((source.options.get("demo") for source in self.sources.values()), None)
 
     def study_path(self) -> Path:
@@ -116,6 +116,11 @@ class SavedResult:
 
 
 def _automatic_files(folder: Path) -> dict[str, bytes]:
+    from chordae.report.page import one_folder_down
+
     names = list(written_earlier(folder))
     prefix = f"{AUTOMATIC}/" if f"{AUTOMATIC}/{RESULTS}" in names else ""
-    return {name.removeprefix(prefix): (folder / name).read_bytes() for name in names if name.startswith(prefix)}
+    files = {name.removeprefix(prefix): (folder / name).read_bytes() for name in names if name.startswith(prefix)}
+    if not prefix and "report.html" in files:
+        files["report.html"] = one_folder_down(files["report.html"])
+    return files

@@ -9,6 +9,7 @@ from typing import Any, Unpack, cast
 from chordae.analyses import ANALYSES
 from chordae.api.case import Case, first_change
 from chordae.api.commands import StudyLike, inspect
+from chordae.api.demos import simulate_demo
 from chordae.api.draft import Draft
 from chordae.api.options import File, Options, make_request
 from chordae.api.result import Result
@@ -147,13 +148,7 @@ class Session:
 
 
 def _study_of(saved: SavedResult) -> StudyLike:
-    if not saved.demo:
-        return saved.study_path()
-    from chordae.simulate.ct import simulate_ct
-    from chordae.simulate.long_axis import simulate_long_axes
-
-    seed, frames = saved.demo["seed"], saved.demo["frames"]
-    return simulate_long_axes(seed, frames).study if "mitral" in saved.numbers else simulate_ct(seed, frames).image
+    return simulate_demo(**saved.demo).study if saved.demo else saved.study_path()
 
 
 def _unused_folder() -> Path:

@@ -1,6 +1,7 @@
 """The addresses that the page uses. None of them takes a path: it can reach its own files and the saved report."""
 
 import json
+import re
 from importlib.resources import files
 from pathlib import PurePath
 
@@ -12,6 +13,7 @@ from starlette.responses import HTMLResponse, JSONResponse, Response
 from starlette.routing import Mount, Route
 
 from chordae.core.errors import Refusal
+from chordae.report.page import shared_files
 from chordae.viewer.desk import Desk
 from chordae.viewer.messages import Malformed, Message
 
@@ -36,7 +38,7 @@ def application(desk: Desk, token: str) -> Starlette:
         path = desk.session.out / "report.html"
         if path.is_symlink() or not path.is_file():
             raise HTTPException(404, "There is no report until a result is saved.")
-        return HTMLResponse(path.read_bytes(), headers={"Content-Security-Policy": REPORT_POLICY})
+        return HTMLResponse(_self_contained(path.read_bytes()), headers={"Content-Security-Policy": REPORT_POLICY})
 
     def sheet(request: Request) -> Response:
         return Response(desk.sheet(Message(request.query_params)), media_type="application/octet-stream")
@@ -62,3 +64,12 @@ def application(desk: Desk, token: str) -> Starlette:
         Route("/{name}", page_file),
     ]
     return Starlette(routes=[Mount(f"/{token}", routes=routes)], exception_handlers={Refusal: refused})
+
+
+def _self_contained(report: bytes) -> bytes:
+    """A cohort's reports link to files beyond the result, which are not served."""
+    own = shared_files()
+    report = re.sub(
+        rb'<link rel="stylesheet" href="[^"]*">', lambda _: b"<style>%b</style>" % own["report.css"], report
+    )
+    return re.sub(rb'<script src="[^"]*">', lambda _: b"<script>" + own["report.js"], report)
