@@ -23,19 +23,22 @@ if TYPE_CHECKING:
 
 app = typer.Typer(
     help="Measure the left heart and its valves from CT, MRI and 3D echo. For research, not for clinical use.",
-    epilog="Exit status: 0 results written; 2 input refused; 3 partly failed; 1 a fault in the program.",
+    epilog="Start with `chordae demo -o OUT`, or `chordae analyze STUDY -o OUT`. Each command has its own --help.\n\n"
+    "Exit status: 0 results written; 2 input refused; 3 partly failed; 1 a fault in the program.",
     add_completion=False,
     no_args_is_help=True,
     # Rich tracebacks can show local variables, which hold patients' data.
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+ONE_ANALYSIS, MANY_STUDIES, OWN_MODELS = "One analysis", "Many studies", "Your own models"
 
 Study = Annotated[
     Path, typer.Argument(metavar="STUDY", help="A DICOM folder, zip or file, or a 3D or 4D NIfTI or NRRD file.")
 ]
-Height = Annotated[float | None, typer.Option(metavar="CM", help="To index to body surface. Else read from DICOM.")]
-Weight = Annotated[float | None, typer.Option(metavar="KG", help="To index to body surface. Else read from DICOM.")]
+INDEXING = "The patient's, to give values per m² of body surface. Else read from DICOM."
+Height = Annotated[float | None, typer.Option(metavar="CM", help=INDEXING)]
+Weight = Annotated[float | None, typer.Option(metavar="KG", help=INDEXING)]
 Corrections = Annotated[
     Path | None, typer.Option(metavar="FILE", help="Replay what `review` saved, with the options of that run.")
 ]
@@ -96,7 +99,7 @@ def analyze(
     study: Study,
     out: Out,
     series: Annotated[
-        list[str] | None, typer.Option(metavar="ID", help="Choose among fitting series. Repeatable.")
+        list[str] | None, typer.Option(metavar="ID", help="Choose a series that `inspect` lists. Repeatable.")
     ] = None,
     height: Height = None,
     weight: Weight = None,
@@ -118,12 +121,15 @@ def _add_command(analysis: Analysis) -> None:
     points = f"Use these points (.mrk.json, .fcsv or CSV) instead of finding them: {', '.join(analysis.point_names)}."
     if analysis.takes_atlases:
         points = f"Three or more of these landmarks (.mrk.json, .fcsv or CSV): {', '.join(analysis.point_names)}."
+        points += " Without a file, place them with `chordae review STUDY`."
     which = "Name the views: repeat it, or use commas." if analysis.takes_views else "Choose among fitting series."
 
     def command(
         study: Study,
         out: Out,
-        method: Annotated[str | None, typer.Option(metavar="NAME", help=methods)] = None,
+        method: Annotated[
+            str | None, typer.Option(metavar="NAME", help=methods, hidden=len(analysis.methods) < 2)
+        ] = None,
         labels: Annotated[
             Path | None, typer.Option(metavar="FILE", help="Measure this label map instead of segmenting.")
         ] = None,
@@ -132,10 +138,12 @@ def _add_command(analysis: Analysis) -> None:
         ] = None,
         points: Annotated[Path | None, typer.Option(metavar="FILE", help=points)] = None,
         templates: Annotated[
-            Path | None, typer.Option(metavar="FILE", help="Wall shapes from `chordae templates build`, for the walk.")
+            Path | None,
+            typer.Option(metavar="FILE", help="Wall shapes from `chordae templates build`, for random-walk."),
         ] = None,
         frame: Annotated[
-            int | None, typer.Option(metavar="N", help="Counts from 0. Default: the points' frame, else the most open.")
+            int | None,
+            typer.Option(metavar="N", help="The frame to measure, from 0. Else the points' frame, or the most open."),
         ] = None,
         atlas: Annotated[
             Path | None, typer.Option(metavar="DIR", help="Your own labelled scans, instead of simulated ones.")
@@ -161,7 +169,9 @@ def _add_command(analysis: Analysis) -> None:
     signature = inspect.signature(command)
     parameters = [parameter for name, parameter in signature.parameters.items() if offered.get(name, True)]
     command.__dict__["__signature__"] = signature.replace(parameters=parameters)
-    app.command(analysis.name, help=analysis.summary, epilog=_settings_help(analysis))(command)
+    app.command(analysis.name, help=analysis.summary, epilog=_settings_help(analysis), rich_help_panel=ONE_ANALYSIS)(
+        command
+    )
 
 
 def _settings_help(analysis: Analysis) -> str:
@@ -190,8 +200,8 @@ def _produce(analyse: Callable[[], "Result"], out: Path, overwrite: bool, *input
 for _analysis in ANALYSES.values():
     _add_command(_analysis)
 app.command()(review)
-app.command()(cohort)
-app.command()(evaluate)
-app.add_typer(classifier_app, name="classifier")
-app.add_typer(atlas_app, name="atlas")
-app.add_typer(templates_app, name="templates")
+app.command(rich_help_panel=MANY_STUDIES)(cohort)
+app.command(rich_help_panel=MANY_STUDIES)(evaluate)
+app.add_typer(classifier_app, name="classifier", rich_help_panel=OWN_MODELS)
+app.add_typer(atlas_app, name="atlas", rich_help_panel=OWN_MODELS)
+app.add_typer(templates_app, name="templates", rich_help_panel=OWN_MODELS)

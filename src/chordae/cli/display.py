@@ -67,8 +67,9 @@ def show_series(rows: list[dict[str, Any]]) -> None:
 
 def show_result(result: Result, out: Path, kept: list[Path]) -> None:
     console = plain_console()
+    simulated = any(analysis.truth for analysis in result.analyses.values())
     for analysis in result.analyses.values():
-        console.print(_measurements(analysis))
+        console.print(_measurements(analysis, brief=simulated and len(result.analyses) > 1))
         show_findings(analysis.findings)
         console.print()
     for name, reason in result.skipped.items():
@@ -78,6 +79,8 @@ def show_result(result: Result, out: Path, kept: list[Path]) -> None:
     if (out / CORRECTIONS).exists() and not any(analysis.corrections for analysis in result.analyses.values()):
         message = f"These numbers are automatic. To apply the saved corrections, add --corrections {out / CORRECTIONS}"
         console.print(Text.assemble(("Warning: ", "bold yellow"), message), soft_wrap=True)
+    if simulated:
+        console.print("These scans are simulated, so their truth is known. Expect larger errors on real ones.")
     console.print(f"Report: {out / 'report.html'}", soft_wrap=True)
 
 
@@ -92,19 +95,19 @@ def show_kept(kept: list[Path]) -> None:
         plain_console().print(f"An edited file of the earlier result was kept as {path}", soft_wrap=True)
 
 
-def _measurements(result: AnalysisResult) -> Table:
+def _measurements(result: AnalysisResult, brief: bool) -> Table:
     layout = result.layout
     table = Table(title=layout.title, title_justify="left", title_style="bold", box=box.SIMPLE_HEAD)
     table.add_column("Measurement")
     for heading in ("Value", *(("Truth", "Error") if result.truth else ())):
         table.add_column(heading, justify="right")
     table.add_column("Unit")
-    for name in dict.fromkeys([*layout.headline, *layout.names]):
+    for name in layout.headline if brief else dict.fromkeys([*layout.headline, *layout.names]):
         if found := result.measurements.get(name):
             cells = [f"{found.value:.1f}"]
             if result.truth:
                 truth = result.truth.get(name)
-                cells += ["", ""] if truth is None else [f"{truth:.1f}", f"{found.value - truth:+.1f}"]
+                cells += ["", ""] if truth is None else [f"{truth:.1f}", f"{found.value - truth:+z.1f}"]
             style = "bold" if name in layout.headline else None
             table.add_row(layout.names.get(name, name), *cells, found.unit, style=style)
     return table
