@@ -120,7 +120,7 @@ def test_being_terminated_while_writing_leaves_nothing_behind(command, study, pi
 
 
 def test_demo_shows_its_results_beside_the_truth(command, tmp_path):
-    status, shown, _ = command("demo", "-o", "out", "--frames", 2)
+    status, shown, _ = command("demo", "-o", "out", "--frames", 2, "--analysis", "ct")
     ct = json.loads((tmp_path / "out/results.json").read_bytes())["analyses"]["ct"]
     assert status == 0
     assert ct["measurements"]["lv_ef"]["value"] == pytest.approx(ct["truth"]["lv_ef"], abs=8)

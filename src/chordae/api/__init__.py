@@ -2,9 +2,10 @@
 
 from chordae.api.aortic_cusps import check_atlas, cusps
 from chordae.api.classifiers import predict_classifier, simulate_features, train_classifier
-from chordae.api.commands import analyze, cine, ct, demo, inspect, run, scar
+from chordae.api.commands import analyze, cine, ct, inspect, run, scar
+from chordae.api.demos import demo
 from chordae.api.evaluation import evaluate
-from chordae.api.mitral_valve import mitral, mitral_demo
+from chordae.api.mitral_valve import mitral
 from chordae.api.options import Options
 from chordae.api.result import Result
 from chordae.api.session import Session
@@ -26,7 +27,6 @@ __all__ = [
     "evaluate",
     "inspect",
     "mitral",
-    "mitral_demo",
     "predict_classifier",
     "run",
     "scar",

@@ -124,20 +124,6 @@ def analyze(
     return Result(results, skipped | _unmeasured_kinds(opened), tuple(errors), _files(study))
 
 
-def demo(seed: int = 519, frames: int = 10) -> Result:
-    """Analyse a simulated CT. The known values are in `result.analyses["ct"].truth`."""
-    from chordae.simulate.ct import simulate_ct
-
-    if seed < 0 or not 1 <= frames <= 50:
-        raise Refusal("The demo needs a seed of 0 or more, and 1 to 50 frames.")
-    simulated = simulate_ct(seed, frames)
-    result = ct(simulated.image)
-    result.analyses["ct"].truth = simulated.truth
-    if source := result.analyses["ct"].source:
-        source.options["demo"] = {"seed": seed, "frames": frames}
-    return result
-
-
 def _measure(
     analysis: Analysis, study: Study, request: Request[Any], options: Options, saved: Corrections | None
 ) -> AnalysisResult:

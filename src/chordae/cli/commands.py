@@ -62,18 +62,19 @@ def _common(
 @app.command()
 def demo(
     out: Out,
-    seed: Annotated[int, typer.Option(help="Chooses the heart, its pose and its noise.")] = 519,
-    frames: Annotated[int | None, typer.Option(help="Phases in the beat: 10, or 25 for mitral.")] = None,
-    analysis: Annotated[str, typer.Option(metavar="NAME", help="What to simulate and run: ct or mitral.")] = "ct",
+    analysis: Annotated[
+        str | None, typer.Option(metavar="NAME", help=f"Run just one of: {', '.join(ANALYSES)}. Else all.")
+    ] = None,
+    seed: Annotated[int, typer.Option(metavar="N", help="Chooses the hearts, their pose and their noise.")] = 519,
+    frames: Annotated[
+        int | None, typer.Option(metavar="N", help="Phases in the beat. Else 10 for ct, 12 for cine and 24 for mitral.")
+    ] = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """Simulate a study, analyse it, and show the results beside the known truth."""
+    """Try it without data: simulate scans, analyse them, and show the results beside the known truth."""
     from chordae import api
 
-    demos = {"ct": api.demo, "mitral": api.mitral_demo}
-    if analysis not in demos:
-        raise Refusal(f"There is no demo of {analysis!r}. Choose from: {', '.join(demos)}.")
-    _produce(lambda: demos[analysis](seed) if frames is None else demos[analysis](seed, frames), out, overwrite)
+    _produce(lambda: api.demo(seed, frames, analysis), out, overwrite)
 
 
 @app.command("inspect")

@@ -15,7 +15,7 @@ classifier_app = typer.Typer(help="Tell regurgitation from the features of `chor
 
 Features = Annotated[
     list[Path],
-    typer.Argument(metavar="FEATURES...", help="Tables with a row for each study, result folders, or a cohort's OUT."),
+    typer.Argument(metavar="FEATURES", help="Tables with a row for each study, result folders, or a cohort's OUT."),
 ]
 Labels = Annotated[
     Path | None, typer.Option(metavar="CSV", help="A table of study, label (0 or 1) and optionally subject.")
