@@ -175,7 +175,7 @@ def test_a_plain_script_gets_the_numbers_of_the_single_command_and_contacts_nobo
 def test_a_notebook_may_run_it_inside_its_event_loop_and_is_left_without_processes(folder, out, monkeypatch):
     expected = write_studies(folder, "abc")
     monkeypatch.setattr(sys, "path", [*STAND_IN, *sys.path])
-    monkeypatch.setattr(cluster, "MOST_QUEUED", 2)
+    monkeypatch.setattr(cluster, "BACKLOG", 0)
     before = set(psutil.Process().children())
 
     async def cell():

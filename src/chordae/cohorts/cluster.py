@@ -13,7 +13,8 @@ import dask.config
 import psutil
 from dask.system import CPU_COUNT
 from distributed import Client, KilledWorker, LocalCluster, as_completed
-from distributed.comm import get_address_host_port, inproc
+from distributed.comm import inproc
+from distributed.comm.addressing import get_address_host_port
 from distributed.system import MEMORY_LIMIT
 from distributed.utils import silence_logging_cmgr
 
@@ -23,10 +24,11 @@ from chordae.core.errors import Refusal
 
 Outcomes = Generator[tuple[Job, Outcome], None, None]
 
-MOST_QUEUED = 2000
-"""Enough to fill a large cluster, and to bound the scheduler's memory."""
+BACKLOG = 64
+"""Studies queued beyond two for each thread: enough for an adaptive cluster to grow, and few for the memory."""
 USUAL_STUDY_BYTES = 1.5e9
 """Twice what a 4D CT takes."""
+SCHEDULER_GONE = "The scheduler went away. Run the same command again to finish what is missing."
 LOOPBACK = "127.0.0.1"
 CONNECT_SECONDS = 15
 LOCAL_CONFIGURATION: dict[str, object] = {
@@ -40,6 +42,7 @@ LOCAL_CONFIGURATION: dict[str, object] = {
     "distributed.worker.memory.spill": False,
     "distributed.worker.memory.target": False,
     "distributed.worker.profile.enabled": False,
+    "distributed.admin.low-level-log-length": 0,
     "distributed.admin.tick.interval": "1s",
 }
 
@@ -131,7 +134,8 @@ def _round(client: Client, jobs: Sequence[Job], limits: Limits) -> Outcomes:
     unsent, sent, ending = iter(jobs), dict[Any, Job](), as_completed(loop=client.loop)
 
     def top_up() -> None:
-        for job in islice(unsent, MOST_QUEUED - len(sent)):
+        threads = sum(client.nthreads().values())
+        for job in islice(unsent, max(0, BACKLOG + 2 * threads - len(sent))):
             # The keys show in the cluster's logs, so they do not name the studies.
             future = client.submit(supervise, job, limits, key=f"study-{uuid4().hex}")
             sent[future] = job
@@ -139,11 +143,16 @@ def _round(client: Client, jobs: Sequence[Job], limits: Limits) -> Outcomes:
 
     try:
         top_up()
-        for future in ending:
-            yield sent[future], _outcome(future)
-            del sent[future]
-            future.release()
+        for ended in ending.batches():
+            for future in ended:
+                yield sent[future], _outcome(future)
+                del sent[future]
+                future.release()
             top_up()
+    except Exception as error:
+        if isinstance(error, OSError) or client.status != "running":
+            raise Refusal(SCHEDULER_GONE) from error
+        raise
     finally:
         for future in sent:
             future.release()
@@ -157,7 +166,7 @@ def _outcome(future: Any) -> Outcome:
     except Refusal:
         raise
     except CancelledError as error:
-        raise Refusal("The scheduler went away. Run the same command again to finish what is missing.") from error
+        raise Refusal(SCHEDULER_GONE) from error
     except Exception as error:
         raise Refusal(
             f"The cluster cannot run a study ({type(error).__name__}: {error}). "
