@@ -1,12 +1,12 @@
 """Splitting a shape at its necks."""
 
 import numpy as np
-from numba import njit
 
 from chordae.core.arrays import Array, Integers
+from chordae.core.kernels import kernel
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _root(parent: Integers, node: int) -> int:
     while parent[node] != node:
         parent[node] = parent[parent[node]]
@@ -14,7 +14,7 @@ def _root(parent: Integers, node: int) -> int:
     return node
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _flood(depth: Array, order: Integers, steps: Integers, marks: Integers, neck: float, least: float) -> Integers:
     parent = np.full(len(depth), -1, np.int32)
     for voxel in order:
@@ -69,7 +69,7 @@ def share_out(squared_depth: Array, marks: Integers) -> Integers:
     return np.where(roots >= 0, root_marks[roots], 0)
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def double_labels(labels: Array, depth: Array, mask: Array) -> Array:
     """Carry labels from every second voxel to all of `mask`: each takes that of the deepest coarse voxel beside it."""
     fine = np.zeros(mask.shape, np.uint8)

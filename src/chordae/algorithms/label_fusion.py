@@ -7,12 +7,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 from scipy import ndimage
 
 from chordae.algorithms.parts import bounds
 from chordae.algorithms.warps import each_label
 from chordae.core.arrays import Floats, Integers, Mask
+from chordae.core.kernels import kernel
 from chordae.core.threads import each_frame
 
 RUN = 2048
@@ -98,24 +98,31 @@ def _patch_statistics(grey: Floats, strides: Integers, fusion: Fusion) -> tuple[
     return means, 1 / np.sqrt(np.maximum(squares - means**2, 0) + np.float32(fusion.noise))
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@kernel(fastmath=True)
 def _patch_sums(values: Floats, sums: Floats, strides: Integers, radius: int) -> None:
     """Fills `sums` for the patch whose first corner is each voxel. `values` is used up."""
     count = len(values)
     for stride in strides:
         count -= 2 * radius * stride
         for start in range(0, count, RUN):
-            run, first = sums[start : min(start + RUN, count)], values[start:]
-            for i in range(len(run)):
-                run[i] = first[i]
-            for step in range(1, 2 * radius, 2):
-                second, third = values[start + step * stride :], values[start + (step + 1) * stride :]
+            run = sums[start : min(start + RUN, count)]
+            a, b, c = values[start:], values[start + stride :], values[start + 2 * stride :]
+            if radius == 2:
+                # The usual radius, in one pass.
+                d, e = values[start + 3 * stride :], values[start + 4 * stride :]
                 for i in range(len(run)):
-                    run[i] += second[i] + third[i]
+                    run[i] = a[i] + b[i] + c[i] + d[i] + e[i]
+                continue
+            for i in range(len(run)):
+                run[i] = a[i] + b[i] + c[i]
+            for step in range(3, 2 * radius + 1):
+                d = values[start + step * stride :]
+                for i in range(len(run)):
+                    run[i] += d[i]
         values, sums = sums, values
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@kernel(fastmath=True)
 def _best_moves(
     target: Floats,
     atlas: Floats,
@@ -145,7 +152,7 @@ def _best_moves(
     return chosen
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@kernel(fastmath=True, error_model="numpy")
 def _vote(
     votes: Floats,
     centres: Integers,

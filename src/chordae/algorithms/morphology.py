@@ -1,23 +1,23 @@
 """Morphology on isotropic volumes, by separable passes over bytes so that they vectorise."""
 
 import numpy as np
-from numba import njit
 
 from chordae.algorithms.parts import bounds, largest_part
 from chordae.core.arrays import Array, Mask
+from chordae.core.kernels import kernel
 
 MAX_RADIUS = 15
 """In voxels: a squared distance must fit in a byte."""
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _lower(target: Array, source: Array, cost: int) -> None:
     step, ceiling = np.uint8(cost), np.uint8(255 - cost)
     for n in range(len(target)):
         target[n] = min(target[n], np.uint8(min(source[n], ceiling) + step))
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _erode(values: Array, costs: Array) -> Array:
     """Along each axis in turn, the least of value + costs[distance]."""
     depth, height, width = values.shape
@@ -93,7 +93,7 @@ def filled(mask: Mask) -> Mask:
     return ~largest_part(np.pad(~mask, 1, constant_values=True))[1:-1, 1:-1, 1:-1]
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _blend(target: Array, before: Array, here: Array, after: Array) -> None:
     for n in range(len(target)):
         target[n] = (np.int32(before[n]) + 2 * np.int32(here[n]) + np.int32(after[n]) + 2) >> 2

@@ -3,14 +3,14 @@
 from itertools import product
 
 import numpy as np
-from numba import njit
 
 from chordae.algorithms.parts import bounds
 from chordae.core.arrays import Array, Floats
 from chordae.core.grid import Grid
+from chordae.core.kernels import kernel
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _fill(target: Array, labels: Array, to_index: Floats, low: Array, high: Array) -> None:
     depth, height, width = labels.shape
     for k in range(low[0], high[0]):

@@ -1,13 +1,13 @@
 """Reading a volume between its voxels."""
 
 import numpy as np
-from numba import njit
 
 from chordae.core.arrays import Array, Floats, Points
 from chordae.core.grid import Grid
+from chordae.core.kernels import kernel
 
 
-@njit(cache=True, nogil=True, fastmath=True, inline="always")
+@kernel(fastmath=True, inline="always")
 def interpolate(volume: Array, z: float, y: float, x: float, outside: float) -> float:
     """The trilinear value at an index. The outermost voxels reach half a step beyond their centres."""
     depth, height, width = volume.shape
@@ -24,7 +24,7 @@ def interpolate(volume: Array, z: float, y: float, x: float, outside: float) -> 
     return near * (1 - z) + far * z
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _sample(volume: Array, points: Points, to_index: Floats, outside: float) -> Floats:
     values = np.empty(len(points), np.float32)
     for n in range(len(points)):
@@ -49,7 +49,7 @@ def nearest(volume: Array, grid: Grid, points: Points) -> Array:
     return volume[within[..., 0], within[..., 1], within[..., 2]] * (index == within).all(axis=-1)
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@kernel(fastmath=True)
 def _block_means(volume: Array, low: Array, shape: Array, block: Array) -> Floats:
     means = np.empty((shape[0], shape[1], shape[2]), np.float32)
     line = np.empty(shape[2] * block[2], np.float32)
@@ -70,7 +70,7 @@ def _block_means(volume: Array, low: Array, shape: Array, block: Array) -> Float
     return means
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@kernel(fastmath=True)
 def _fill(target: Array, volume: Floats, to_index: Floats, outside: float) -> None:
     for k in range(target.shape[0]):
         for j in range(target.shape[1]):
@@ -84,7 +84,7 @@ def _fill(target: Array, volume: Floats, to_index: Floats, outside: float) -> No
                 target[k, j, i] = np.rint(min(max(value, -32768.0), 32767.0))
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@kernel(fastmath=True)
 def _fill_rows(target: Array, volume: Floats, to_index: Floats, outside: float) -> None:
     """`_fill` for grids whose rows run the same way: four whole rows are blended at a time, which vectorises."""
     depth, height, width = volume.shape

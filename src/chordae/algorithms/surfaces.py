@@ -1,7 +1,6 @@
 """Closed triangle meshes: making them, and their normals, neighbours, curvature and shape diameter."""
 
 import numpy as np
-from numba import njit
 from scipy import sparse
 from skimage.measure import marching_cubes
 
@@ -12,6 +11,7 @@ from chordae.algorithms.sampling import interpolate
 from chordae.core.anatomy import Mesh
 from chordae.core.arrays import Array, Floats, Integers, Mask, Points
 from chordae.core.grid import Grid
+from chordae.core.kernels import kernel
 
 INSIDE = 127.5
 RELAXATIONS = 3
@@ -91,7 +91,7 @@ def cone_directions(axes: Floats, aperture_degrees: float, count: int) -> Floats
     return pattern @ np.stack([sideways, np.cross(axes, sideways), axes], axis=1)
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _mean_chords(mask: Array, starts: Floats, steps: Floats, most_steps: int) -> Floats:
     chords = np.zeros(len(starts))
     for n in range(len(starts)):

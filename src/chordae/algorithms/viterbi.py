@@ -1,12 +1,12 @@
 """The best smooth path through a sequence of scored grids."""
 
 import numpy as np
-from numba import njit
 
 from chordae.core.arrays import Floats, Integers
+from chordae.core.kernels import kernel
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@kernel(fastmath=True)
 def _spread(scores: Floats, weight: float) -> Floats:
     """For (states, others): the best score of any state less its weighted squared distance, as (others, states)."""
     spread = scores.copy()

@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 
 from chordae.algorithms.alignment import Transform
 from chordae.algorithms.separable import along_axes
 from chordae.core.arrays import Array, Floats, Integers
 from chordae.core.grid import Grid
+from chordae.core.kernels import kernel
 
 
 def offsets(grid: Grid) -> list[Floats]:
@@ -77,7 +77,7 @@ def likeliest(probabilities: Floats) -> Integers:
     return labels
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@kernel(fastmath=True, error_model="numpy")
 def warped(volume: Floats, matrix: Floats, by_field: Floats, field: Floats) -> tuple[Floats, Floats]:
     """Trilinear values at each displaced voxel, and their (3, ...) slopes along the moving volume's axes."""
     _, slices, rows, columns = field.shape

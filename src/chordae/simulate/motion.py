@@ -1,12 +1,12 @@
 """The beat: a few smooth displacement fields, each with its own course in time."""
 
 import numpy as np
-from numba import njit
 from scipy.interpolate import PchipInterpolator
 from scipy.optimize import brentq
 
 from chordae.core.arrays import Floats, Integers, Mask, Points
 from chordae.core.grid import Grid
+from chordae.core.kernels import kernel
 from chordae.core.labels import Label
 from chordae.simulate.canvas import Canvas
 from chordae.simulate.chambers import Heart
@@ -141,7 +141,7 @@ def _fields(lattice: Grid, chest: Pose, heart: Heart, vessels: Vessels, random: 
     return fields.reshape(4, 3, *lattice.shape)
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@kernel(fastmath=True)
 def _invert(forward: Floats) -> Floats:
     """The displacement that undoes `forward`; both in lattice steps along the array's axes."""
     backward = np.zeros_like(forward)

@@ -1,11 +1,11 @@
 """Turns the painted canvas into frames: motion, thin structures, blur, slabs and noise."""
 
 import numpy as np
-from numba import njit
 from scipy import ndimage
 
 from chordae.core.arrays import Array, Floats, Integers, Points
 from chordae.core.grid import Grid
+from chordae.core.kernels import kernel
 from chordae.simulate.canvas import Canvas
 from chordae.simulate.motion import LATTICE
 from chordae.simulate.shapes import trilinear
@@ -78,7 +78,7 @@ def _blurred(volume: Floats, sigmas: Floats) -> Floats:
     return volume
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@kernel(fastmath=True)
 def _three_taps(rows: Floats, stride: int, side: float) -> Floats:
     blurred = rows.copy()
     for row in range(len(rows)):
@@ -88,7 +88,7 @@ def _three_taps(rows: Floats, stride: int, side: float) -> Floats:
     return blurred
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@kernel(fastmath=True)
 def _pull(
     canvas: Array, origins: Floats, start: Floats, step: Floats, shifts: Floats, nearest: bool, out: Array
 ) -> None:
@@ -117,7 +117,7 @@ def _pull(
                     out[z, y, x] = trilinear(canvas, from_k, from_j, from_i)
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _scatter(indices: Floats, amounts: Floats, out: Floats) -> None:
     for n in range(len(indices)):
         k, j, i = indices[n]
@@ -127,7 +127,7 @@ def _scatter(indices: Floats, amounts: Floats, out: Floats) -> None:
                     out[z, y, x] += amounts[n] * (1 - abs(k - z)) * (1 - abs(j - y)) * (1 - abs(i - x))
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@kernel(fastmath=True)
 def _acquire(hu: Floats, gains: Floats, noise: Floats, offsets: Integers) -> Array:
     """Scale each slab's enhancement, add noise from a repeating tile, and round."""
     out = np.empty(hu.shape, np.int16)

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numba import njit
 from scipy.interpolate import CubicSpline
 
 from chordae.core.arrays import Array, Floats, Points, Vector
 from chordae.core.grid import Grid
+from chordae.core.kernels import kernel
 
 Shape = Callable[[Points], Floats]
 """Takes (n, 3) points to their approximate distance from a surface in mm, negative inside."""
@@ -76,7 +76,7 @@ class Tube:
         return Tube(self.knots + np.array([0, 0, 0, by]), 1)
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@kernel(fastmath=True)
 def _tube_distance(points: Points, knots: Floats) -> Floats:
     nearest = np.full(len(points), 1e6, np.float32)
     for piece in range(len(knots) - 1):
@@ -99,7 +99,7 @@ def onto_surface(shape: Shape, points: Points, level: float | Floats = 0.0) -> P
     return points
 
 
-@njit(cache=True, nogil=True, fastmath=True, inline="always")
+@kernel(fastmath=True, inline="always")
 def trilinear(volume: Array, k: float, j: float, i: float) -> float:
     """The value at a fractional index; the edge's value beyond the edge."""
     k = min(max(k, 0.0), volume.shape[0] - 1.001)
@@ -114,7 +114,7 @@ def trilinear(volume: Array, k: float, j: float, i: float) -> float:
     return near * (1 - k) + far * k
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@kernel(fastmath=True)
 def _sample(volume: Array, to_index: Floats, points: Points) -> Floats:
     values = np.empty(len(points), np.float32)
     k, j, i = to_index[0], to_index[1], to_index[2]

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 
 from chordae.core.arrays import Floats, Integers, Points
 from chordae.core.grid import Grid
+from chordae.core.kernels import kernel
 from chordae.simulate.shapes import trilinear, unit
 from chordae.simulate.thin import Cloud
 from chordae.simulate.tissues import Tissue
@@ -62,7 +62,7 @@ def crossings(ring: Points, grid: Grid) -> Points:
     return ring[through] + share[:, None] * (following - ring)[through]
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@kernel(fastmath=True)
 def _cut(tissues: Integers, to_volume: Floats, origins: Floats, lattice: int, rows: int, columns: int) -> Integers:
     layers = np.zeros((LAYERS, rows, columns), np.uint8)
     at, source = np.empty(3), np.empty(3, np.int64)
@@ -83,7 +83,7 @@ def _cut(tissues: Integers, to_volume: Floats, origins: Floats, lattice: int, ro
     return layers
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@kernel(fastmath=True)
 def _shares(layers: Integers, leaflets: Floats, pixels: Floats, within: Floats) -> tuple[Floats, Floats]:
     shares = np.zeros((TISSUE_COUNT, pixels.shape[0], pixels.shape[1]), np.float32)
     thin = np.zeros(pixels.shape[:2], np.float32)

@@ -1,17 +1,17 @@
 """The integral of a field over a medial model's inside, with its exact derivatives."""
 
 import numpy as np
-from numba import njit
 
 from chordae.algorithms.medial.skeleton import Skeleton, Slopes
 from chordae.core.arrays import Floats, Integers
 from chordae.core.grid import Grid
+from chordae.core.kernels import kernel
 
 DEPTHS, DEPTH_WEIGHTS = (part[4:] for part in np.polynomial.legendre.leggauss(8))
 """Gauss's rule across the whole thickness. Its points crowd toward the boundary, where the field changes."""
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@kernel(fastmath=True)
 def _read(fields: Floats, channels: Integers, points: Floats, values: Floats, gradients: Floats) -> None:
     """Trilinear values and gradients at indices. Beyond the volume, its outermost values hold."""
     for n in range(len(points)):
@@ -36,7 +36,7 @@ def _read(fields: Floats, channels: Integers, points: Floats, values: Floats, gr
         gradients[n, 2] = by_x if x == points[n, 2] else 0.0
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@kernel(fastmath=True)
 def _flux(points: Floats, faces: Integers, flow: Floats, areas: Floats, by_point: Floats) -> None:
     """Add up each point's share of the faces' area vectors, and the derivatives of Σ area · flow by the points."""
     for n in range(len(faces)):

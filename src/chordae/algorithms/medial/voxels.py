@@ -1,18 +1,18 @@
 """A medial sheet's balls as a label map."""
 
 import numpy as np
-from numba import njit
 
 from chordae.core.anatomy import Mesh
 from chordae.core.arrays import Floats, Integers
 from chordae.core.grid import Grid
+from chordae.core.kernels import kernel
 
 STEPS = 4
 BALL_PLACES = np.array([(i, j, STEPS - i - j) for i in range(STEPS + 1) for j in range(STEPS + 1 - i)]) / STEPS
 """Where balls are set in each triangle: close enough that the hollows between them are a hundredth of a radius."""
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@kernel(fastmath=True)
 def _paint(labels: Integers, depths: Floats, balls: Floats, reach: Floats, values: Integers, steps: Floats) -> None:
     for n in range(len(balls)):
         k0, j0, i0, radius = balls[n, 0], balls[n, 1], balls[n, 2], balls[n, 3]

@@ -4,13 +4,13 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
-from numba import njit
 from scipy.spatial.transform import Rotation
 
 from chordae.algorithms.alignment import Transform
 from chordae.algorithms.morphology import blurred, eroded
 from chordae.core.arrays import Array, Floats, Integers, Points, Vector
 from chordae.core.grid import Grid
+from chordae.core.kernels import kernel
 from chordae.models.heart import load_heart_model
 
 BRIGHT_HU = 150
@@ -81,7 +81,7 @@ def probe_points(transform: Transform) -> list[Points]:
     return [transform(probes.anchor + probes.points[probes.groups == group]) for group in (LV, LA, AORTA, WALL)]
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@kernel(fastmath=True)
 def _score(volume: Array, centre: Floats, offsets: Floats, groups: Integers, level: float, totals: Floats) -> float:
     """Blood and muscle are judged against `level`, the brightness at the anchor."""
     totals[:] = 0
@@ -101,7 +101,7 @@ def _score(volume: Array, centre: Floats, offsets: Floats, groups: Integers, lev
     return np.sqrt(shares) * totals[0, WALL] / totals[1, WALL]
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _scores(
     volume: Array, centres: Floats, offsets: Floats, groups: Integers, levels: Floats, pairs: Integers
 ) -> Floats:

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 from scipy import ndimage
 
 from chordae.algorithms.loops import Cylinder, even_angles
@@ -11,6 +10,7 @@ from chordae.algorithms.sampling import interpolate, nearest
 from chordae.analyses.ct.blood import Phase
 from chordae.analyses.ct.left_heart import FOREIGN
 from chordae.core.arrays import Array, Floats, Points
+from chordae.core.kernels import kernel
 from chordae.core.labels import Label
 
 ANGLES = even_angles(48)
@@ -59,7 +59,7 @@ class Wall:
         return _darkest_lines(image, self.radius, np.radians(degrees))
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@kernel(fastmath=True)
 def _darkest_lines(image: Floats, radius: Floats, slopes: Floats) -> Floats:
     best = np.zeros(radius.shape)
     lengths = np.arange(1.5, 6.6, 1.0)
@@ -80,7 +80,7 @@ def _darkest_lines(image: Floats, radius: Floats, slopes: Floats) -> Floats:
     return best
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@kernel(fastmath=True)
 def _sweep(cost: Floats, total: Floats, order: Array, counted: int, penalty: Floats) -> None:
     """Add to `total` the cheapest smooth way to each (step, radius) of `cost`, for the last `counted` steps."""
     count = cost.shape[1]
@@ -99,7 +99,7 @@ def _sweep(cost: Floats, total: Floats, order: Array, counted: int, penalty: Flo
                 total[order[turn], n] += carried[n]
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _smoothest(cost: Floats, round_penalty: Floats, up_penalty: Floats) -> Floats:
     """Semi-global aggregation: paths run both ways round the axis and both ways along it."""
     angles, rows = cost.shape[:2]
