@@ -22,8 +22,11 @@ class Network:
     """An ONNX file with its recipe: `labels` are its classes' values, and it sees pixels of `pixel_mm`."""
 
     def __init__(self, file: Path) -> None:
+        # It would report its use to Microsoft. Newer builds heed the variable as they load, and older ones the call.
+        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
         import onnxruntime
 
+        onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
         # onnxruntime would otherwise count the machine's cores, not those that this process may use.
         options.intra_op_num_threads = usable_cores()
