@@ -35,7 +35,7 @@ def by_the_paper(target, images, labels, fusion):
     return mask, votes[1:] / votes.sum(axis=0)
 
 
-@pytest.mark.parametrize("fusion", [Fusion(1, 1, 0.1, 2.0), Fusion(2, 0, 0.01, 3.0)])
+@pytest.mark.parametrize("fusion", [Fusion(1, 1, 0.1, 2.0), Fusion(2, 1, 0.01, 3.0), Fusion(3, 0)])
 def test_it_equals_the_plain_formulas(fusion):
     random = np.random.default_rng(0)
     target, *images = random.normal(size=(4, 7, 8, 9)).astype(np.float32)

@@ -109,13 +109,13 @@ def _read(name: str, files: dict[str, list[Path]], simulated: bool) -> Atlas:
         held = ", ".join(f"{value:g}" for value in sorted(values)[:8]) or "nothing"
         raise Refusal(f"Its labels hold {held}. Expected 1 (left cusp), 2 (non-coronary) and 3 (right), and no others.")
     box = bounds(labels > 0, int(MARGIN_MM / grid.spacing.min()))
-    labels, part = labels[box].astype(np.uint8), grid.part(box)
+    labels, grid = labels[box].astype(np.uint8), grid.part(box)
     points = {name: own.get(frame, next(iter(own.values()))) for name, own in placed.items() if name in LANDMARKS}
-    _check_points(points, labels, part)
+    _check_points(points, labels, grid)
     volume = image.read(frame if image.frame_count > 1 else 0)[box].copy()
     if len(np.unique(volume[::2, ::2, ::2])) <= 4:
         raise Refusal("Its image holds only a few values, like a label map. Give the echo volume.")
-    return Atlas(name, part, volume, labels, points, simulated)
+    return Atlas(name, grid, volume, labels, points, simulated)
 
 
 def _frame(image: Image, labelled: Image, named: set[int]) -> int:

@@ -28,7 +28,7 @@ CORE = (0.7, -0.1, 1.3)
 
 def points_by_frame(points: dict[str, dict[int | None, Vector]]) -> dict[int | None, Landmarks]:
     """Points without a frame join those of every frame that is named. If none is, they stand under None."""
-    named = sorted({frame for own in points.values() for frame in own if frame is not None})
+    named: Sequence[int | None] = sorted({frame for own in points.values() for frame in own if frame is not None})
     return {
         frame: {
             name: own[frame] if frame in own else own[None] for name, own in points.items() if {frame, None} & set(own)
