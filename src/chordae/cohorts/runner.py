@@ -3,6 +3,7 @@
 It reads jobs from standard input. On standard output it says when a study's clock runs, and then its outcome.
 """
 
+import gc
 import os
 import pickle
 import sys
@@ -49,6 +50,10 @@ def serve() -> None:
             _ = ANALYSES[name].pipeline
         send(replies, True)
         send(replies, run_study(job))
+        # Python counts objects and not bytes, so scans caught in cycles would pile up for a hundred studies.
+        gc.collect()
+        if not gc.get_freeze_count():
+            gc.freeze()  # Later collections then pass over the libraries.
 
 
 def _stop_clock_while_compiling(set_clock: Callable[[bool], None]) -> None:
