@@ -2,7 +2,10 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
 
-.PHONY: demo test lint
+export CHORDAE_WORK ?= build/bench
+PEERS := $(CHORDAE_WORK)/peers
+
+.PHONY: demo test lint bench
 
 demo: $(READY)
 	$(BIN)/chordae demo -o demo-result --overwrite
@@ -15,6 +18,15 @@ lint: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# All of the speed benchmarks, or some: make bench PARTS="ct formats"
+bench: $(READY) $(PEERS)/ready
+	$(BIN)/python -m benchmarks $(PARTS)
+
+$(PEERS)/ready: benchmarks/peers.txt benchmarks/cusps_peers.txt
+	$(PYTHON) -m venv $(PEERS)
+	$(PEERS)/bin/pip install --quiet --requirement benchmarks/peers.txt
+	touch $@
 
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

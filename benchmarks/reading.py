@@ -4,11 +4,7 @@ python -m benchmarks.reading [--study FOLDER] [--files 5000 50000] [--no-publish
 """
 
 import argparse
-import subprocess
-import sys
 import tempfile
-import time
-from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +12,7 @@ import pydicom
 import SimpleITK as sitk
 
 from benchmarks.tables import publish
+from benchmarks.timing import CHORDAE, REPEATS, best_time, command_cost
 from chordae.core.grid import Grid
 from chordae.core.image import Image, Timing
 from chordae.io import read_study
@@ -23,18 +20,6 @@ from chordae.simulate.dicom import export, save
 
 FRAMES = 20
 SLICES_PER_SERIES = 250
-REPEATS = 3
-
-
-def best_time(work: Callable[[], object]) -> float:
-    """The quickest of a few runs, so that every contender finds the files in the cache."""
-
-    def once() -> float:
-        start = time.perf_counter()
-        work()
-        return time.perf_counter() - start
-
-    return min(once() for _ in range(REPEATS))
 
 
 def write_ct(folder: Path, slices: int, size: int, series_number: int = 1) -> None:
@@ -55,9 +40,8 @@ def inspect_row(count: int) -> list[str]:
         for number in range(1, count // (slices * FRAMES) + 1):
             write_ct(folder / str(number), slices, 16, number)
         files = list(folder.glob("*/*"))
-        command = [sys.executable, "-m", "chordae", "inspect", scratch, "--json"]
-        ours = best_time(lambda: subprocess.run(command, check=True, capture_output=True))
-        theirs = best_time(lambda: sum(len(pydicom.dcmread(path, stop_before_pixels=True)) for path in files))
+        ours = command_cost(*CHORDAE, "inspect", scratch, "--json", repeats=REPEATS).seconds
+        theirs = best_time(lambda: sum(len(pydicom.dcmread(path, stop_before_pixels=True)) for path in files)).seconds
     per_file = f"{1e6 * ours / len(files):.0f} µs"
     return [f"{len(files):,}", f"{ours:.2f} s", per_file, f"{theirs:.2f} s", f"{ours / theirs:.2f}", "2"]
 
@@ -77,8 +61,8 @@ def read_with_simpleitk(folder: Path, slices: int) -> None:
 
 def reading_row(folder: Path) -> list[str]:
     (series,) = read_study(folder).series
-    ours = best_time(lambda: read_with_chordae(folder))
-    theirs = best_time(lambda: read_with_simpleitk(folder, series.shape[1]))
+    ours = best_time(lambda: read_with_chordae(folder)).seconds
+    theirs = best_time(lambda: read_with_simpleitk(folder, series.shape[1])).seconds
     return [" × ".join(map(str, series.shape)), f"{ours:.2f} s", f"{theirs:.2f} s", f"{ours / theirs:.2f}", "1"]
 
 

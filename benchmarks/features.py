@@ -1,0 +1,152 @@
+"""Each feature through the command and the API, on a small input and on one ten times as large.
+
+python -m benchmarks.features [NAME ...]
+"""
+
+import json
+import sys
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from benchmarks import inputs
+from benchmarks.tables import publish, verdict
+from benchmarks.timing import CHORDAE, Cost, run
+
+GROWTH = 10
+TIME_LIMIT = 11
+"""About ten."""
+SHARE_LIMIT = 0.2
+REPORT_LIMIT_MB = 15
+COMMANDS = {"train_classifier": ("classifier", "train"), "predict_classifier": ("classifier", "predict")}
+THROUGH_THE_API = """
+import json, sys, time
+marks = [time.perf_counter()]
+import chordae
+function, arguments, options, out = json.loads(sys.argv[1])
+for run in ("first", "second"):
+    result = getattr(chordae, function)(*arguments, **options)
+    marks.append(time.perf_counter())
+    if function != "inspect":
+        result.save(f"{out}/{run}")
+    del result
+    marks.append(time.perf_counter())
+print(json.dumps(marks))
+"""
+"""A program of its own, so that the first run pays for every import, as a command does, and the second for none."""
+
+
+@dataclass(frozen=True)
+class Use:
+    function: str
+    arguments: tuple[Path, ...]
+    options: dict[str, Path | bool] = field(default_factory=dict)
+
+    def command(self, out: Path) -> list[object]:
+        words: list[object] = [*CHORDAE, *COMMANDS.get(self.function, [self.function]), *self.arguments]
+        for name, value in self.options.items():
+            words += [f"--{name}"] if value is True else [f"--{name}", value]
+        return words if self.function == "inspect" else [*words, "-o", out]
+
+
+@dataclass(frozen=True)
+class Feature:
+    title: str
+    size_words: str
+    use: Callable[[int], Use]
+    sizes: tuple[int, int]
+
+
+def _cusps(side: int) -> Use:
+    scan = inputs.echo(side) / "scan"
+    return Use("cusps", (scan / "image.nrrd",), {"points": scan / "points.csv"})
+
+
+def _classifier(function: str, studies: int, *model: Path) -> Use:
+    tables = inputs.feature_tables(studies)
+    return Use(function, (*model, tables / "features.csv"), {"labels": tables / "labels.csv"})
+
+
+def _evaluate(frames: int) -> Use:
+    results = inputs.cine_results(frames)
+    return Use("evaluate", (results / "clustering", results / "network" / "cine" / "labels.nii.gz"))
+
+
+def _on(function: str, study: Callable[[int], Path], file: str = "", **options: bool) -> Callable[[int], Use]:
+    return lambda size: Use(function, (study(size) / file,), dict(options))
+
+
+FULL_SIZE = "{} phases of 240 × 512 × 512"
+FEATURES = {
+    "inspect": Feature("`inspect`", FULL_SIZE, _on("inspect", inputs.full_size_phases), (2, 20)),
+    "ct": Feature("`ct`", "{} simulated phases", _on("ct", inputs.simulated_ct), (3, 30)),
+    "ct-full": Feature("`ct`", FULL_SIZE, _on("ct", inputs.full_size_phases), (2, 20)),
+    "ct-dicom": Feature("`ct --dicom`", FULL_SIZE, _on("ct", inputs.full_size_phases, dicom=True), (2, 20)),
+    "cine": Feature("`cine`", "{} frames of 10 slices", _on("cine", inputs.short_axis_cine), (15, 150)),
+    "scar": Feature("`scar`", "{} slices", _on("scar", inputs.late_enhancement, "stack.nii.gz"), (6, 60)),
+    "mitral": Feature("`mitral`", "{} frames a view", _on("mitral", inputs.long_axis_cine), (15, 150)),
+    "cusps": Feature("`cusps`", "{}³ voxels", _cusps, (104, 224)),
+    "train": Feature("`classifier train`", "{} studies", lambda n: _classifier("train_classifier", n), (100, 1000)),
+    "predict": Feature(
+        "`classifier predict`",
+        "{} studies",
+        lambda n: _classifier("predict_classifier", n, inputs.trained_classifier() / "model"),
+        (100, 1000),
+    ),
+    "evaluate": Feature("`evaluate`", "{} frames of 10 slices", _evaluate, (4, 40)),
+}
+
+
+@dataclass(frozen=True)
+class Measured:
+    command: Cost
+    api_seconds: float
+    saving_share: float
+    report_mb: float
+
+
+def measure(use: Use) -> Measured:
+    with tempfile.TemporaryDirectory() as scratch:
+        call = json.dumps([use.function, use.arguments, use.options, scratch], default=str)
+        start, analysed, saved, _, end = json.loads(run(sys.executable, "-c", THROUGH_THE_API, call)[1].stdout)
+        out = Path(scratch, "command")
+        cost, _ = run(*use.command(out))
+        report = sum(path.stat().st_size for path in out.glob("report.html"))
+    return Measured(cost, end - saved, (saved - analysed) / (saved - start), report / 1e6)
+
+
+def rows_for(feature: Feature) -> list[list[str]]:
+    uses = [feature.use(size) for size in feature.sizes]
+    with tempfile.TemporaryDirectory() as out:
+        run(*uses[0].command(Path(out)))  # So that nothing below pays for compiling.
+    small, large = map(measure, uses)
+    times = large.command.seconds / small.command.seconds, large.api_seconds / small.api_seconds
+    memory = large.command.gigabytes / small.command.gigabytes
+    growth = verdict("{:.1f}, {:.1f}, {:.1f}".format(*times, memory), max(times) <= TIME_LIMIT and memory < GROWTH)
+    return [
+        [
+            feature.title,
+            feature.size_words.format(size),
+            *(f"{value:.2f}" for value in (one.command.seconds, one.command.cpu, one.api_seconds)),
+            f"{one.command.gigabytes:.2f}",
+            verdict(f"{100 * one.saving_share:.0f} %", one.saving_share <= SHARE_LIMIT) if one.report_mb else "",
+            verdict(f"{one.report_mb:.2f}", one.report_mb < REPORT_LIMIT_MB) if one.report_mb else "",
+            grown,
+        ]
+        for size, one, grown in zip(feature.sizes, (small, large), ("", growth), strict=True)
+    ]
+
+
+def main() -> None:
+    header = ["Feature", "Input", "Command, s", "Its CPU, s", "API, s", "Peak memory, GB", "Report and exports"]
+    header += ["Report, MB", "Growth of command, API, memory"]
+    if names := sys.argv[1:]:
+        for name in names:
+            print(*rows_for(FEATURES[name]), sep="\n", flush=True)
+    else:
+        publish("features", header, [row for feature in FEATURES.values() for row in rows_for(feature)])
+
+
+if __name__ == "__main__":
+    main()
