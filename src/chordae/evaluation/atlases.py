@@ -130,7 +130,7 @@ def _leave_out(atlas: Atlas, others: Sequence[Reference], settings: Settings) ->
         anatomy = cusp_anatomy(fit_consensus(found), grid)
         outcome.found = measured(STEPS[3], anatomy)
         findings = checks.review_consensus(found) + checks.review_model(found, anatomy, atlas.points) + anatomy.findings
-        checks.refuse_if_doubly_unsure(findings)
+        checks.refuse_if_doubly_unsure(found, findings)
         outcome.remarks += [finding.code for finding in findings]
     except Refusal as refusal:
         outcome.remarks.append(f"Would be refused: {refusal}")

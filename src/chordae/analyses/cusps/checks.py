@@ -20,7 +20,7 @@ COARSE_MM, COARSEST_MM = 1.0, 2.0
 LEAST_AGREEMENT, GOOD_AGREEMENT, GOOD_CUSP_AGREEMENT = 0.2, 0.5, 0.35
 SOME_UNSEEN, MOST_UNSEEN = 0.1, 0.5
 FAR_MM = 6.0
-GOOD_ROOT_MATCH = 0.36
+POOR_ROOT_MATCH, GOOD_ROOT_MATCH = 0.31, 0.36
 LEAST_BACKING = 0.3
 """The grey behind a commissure, from 0 for blood to 1 for wall."""
 MOST_UNEQUAL = 1.4
@@ -114,10 +114,9 @@ def _bicuspid(found: Consensus, points: Landmarks) -> Iterator[Finding]:
         yield Finding("warning", "maybe-bicuspid", message)
 
 
-def refuse_if_doubly_unsure(findings: list[Finding]) -> None:
+def refuse_if_doubly_unsure(found: Consensus, findings: list[Finding]) -> None:
     """A root that is unlike the atlases' may still be segmented well, but not if anything else is amiss."""
-    codes = {finding.code for finding in findings}
-    if "unfamiliar-root" in codes and codes & GRAVE:
+    if found.location.score < POOR_ROOT_MATCH and any(finding.code in GRAVE for finding in findings):
         raise Refusal(
             f"The scan does not look like an aortic root about the landmarks, nor the result like a valve. {DOUBT}"
         )

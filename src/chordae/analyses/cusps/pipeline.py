@@ -70,7 +70,7 @@ def _from_atlases(scan: Image, request: Request[Settings]) -> tuple[Anatomy, int
     findings += checks.review_consensus(found)
     anatomy = cusp_anatomy(fit_consensus(found), scan.grid)
     findings += checks.review_model(found, anatomy, given)
-    checks.refuse_if_doubly_unsure(findings + anatomy.findings)
+    checks.refuse_if_doubly_unsure(found, findings + anatomy.findings)
     if any(atlas.simulated for atlas in atlases):
         findings.append(checks.SIMULATED)
     message = f"{len(found.candidates)} of {len(atlases)} atlases fused; agreement {found.agreement.mean():.2f} of 1."
