@@ -2,7 +2,7 @@
 
     python -m benchmarks.cine_speed
 
-Run it on a quiet machine. It needs onnx, from the `training` extra, to build the untrained peer.
+Run it on a quiet machine.
 """
 
 import argparse
