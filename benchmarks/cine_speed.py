@@ -7,10 +7,7 @@ Run it on a quiet machine.
 
 import argparse
 import statistics
-import subprocess
-import sys
 import tempfile
-import time
 
 import numpy as np
 import onnx
@@ -18,6 +15,7 @@ import onnxruntime
 from onnx import helper, numpy_helper
 
 from benchmarks.tables import DATA, publish
+from benchmarks.timing import CHORDAE, command_cost, timed
 from chordae.core.threads import usable_cores
 from chordae.io import read_study
 
@@ -65,18 +63,12 @@ def nnunet_sized_model() -> onnx.ModelProto:
 def peer_seconds(session: onnxruntime.InferenceSession, images: np.ndarray) -> float:
     """Inference alone, after a warm-up: no start, reading, resampling or writing."""
     session.run(None, {"images": images[:1]})
-    started = time.perf_counter()
-    for image in images:
-        session.run(None, {"images": image[None]})
-    return time.perf_counter() - started
+    return timed(lambda: [session.run(None, {"images": image[None]}) for image in images]).seconds
 
 
 def command_seconds(*arguments: str) -> float:
     with tempfile.TemporaryDirectory() as folder:
-        started = time.perf_counter()
-        command = [sys.executable, "-m", "chordae", "cine", *arguments, "-o", f"{folder}/out"]
-        subprocess.run(command, check=True, capture_output=True)
-        return time.perf_counter() - started
+        return command_cost(*CHORDAE, "cine", *arguments, "-o", f"{folder}/out").seconds
 
 
 def main() -> None:

@@ -7,18 +7,14 @@ Run it on a quiet machine. Every study is analysed in full: the larger cohort li
 
 import argparse
 import csv
-import subprocess
 import sys
 import tempfile
-import time
-from contextlib import suppress
 from itertools import cycle
 from pathlib import Path
 
-import psutil
-
 from benchmarks.cine_cases import ACDC
 from benchmarks.tables import publish
+from benchmarks.timing import CHORDAE, Cost, command_cost
 
 LIMIT = 2
 GROWTH = 10
@@ -35,24 +31,9 @@ def linked(folder: Path, count: int) -> Path:
     return folder
 
 
-def timed(*command: object) -> tuple[float, float, float]:
-    """Seconds on the clock and of CPU, and the peak of the resident gigabytes of all its processes together."""
-    started, before, peak = time.perf_counter(), psutil.Process().cpu_times(), 0
-    process = psutil.Popen(list(map(str, command)), stdout=subprocess.DEVNULL)
-    while process.poll() is None:
-        with suppress(psutil.Error):
-            peak = max(peak, sum(one.memory_info().rss for one in (process, *process.children(recursive=True))))
-        time.sleep(0.25)
-    if process.returncode:
-        raise SystemExit(f"{command} ended with status {process.returncode}")
-    after = psutil.Process().cpu_times()
-    cpu = after.children_user + after.children_system - before.children_user - before.children_system
-    return time.perf_counter() - started, cpu, peak / 1e9
-
-
-def cohort(folder: Path, count: int) -> tuple[float, float, float]:
+def cohort(folder: Path, count: int) -> Cost:
     out = folder.with_name(f"{folder.name}-out")
-    figures = timed(sys.executable, "-m", "chordae", "cohort", folder, "-o", out, "--analysis", "cine")
+    figures = command_cost(*CHORDAE, "cohort", folder, "-o", out, "--analysis", "cine")
     with (out / "cohort.csv").open(encoding="utf-8-sig", newline="") as file:
         assert sum(bool(row["cine.lv_ef"]) for row in csv.DictReader(file)) == count
     return figures
@@ -67,12 +48,12 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         root = Path(scratch)
         # So that neither side pays for compiling.
-        timed("sh", "-c", LOOP, sys.executable, linked(root / "first", 1), root / "first-out")
-        loop = timed("sh", "-c", LOOP, sys.executable, linked(root / "few", few), root / "loop-out")
+        command_cost("sh", "-c", LOOP, sys.executable, linked(root / "first", 1), root / "first-out")
+        loop = command_cost("sh", "-c", LOOP, sys.executable, linked(root / "few", few), root / "loop-out")
         small, large = cohort(root / "few", few), cohort(linked(root / "many", many), many)
         again = cohort(root / "many", many)
 
-    def row(name: str, count: int, figures: tuple[float, float, float], limit: str = "") -> list[object]:
+    def row(name: str, count: int, figures: Cost, limit: str = "") -> list[object]:
         seconds, cpu, memory = figures
         rates = f"{60 * count / seconds:.0f}", f"{seconds / count:.3f}", f"{cpu / count:.3f}"
         return [name, count, *rates, f"{memory:.2f}", limit]

@@ -9,7 +9,6 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -18,6 +17,7 @@ import numpy as np
 
 from benchmarks.cusps import valves
 from benchmarks.tables import publish
+from benchmarks.timing import timed
 from chordae.algorithms.label_fusion import disputed, joint_fusion
 from chordae.algorithms.registration import Pyramid, register, register_affine
 from chordae.algorithms.warps import Warp, each_label, likeliest
@@ -38,11 +38,11 @@ PAIRS = ((8, 9), (1, 0), (5, 6), (9, 7), (3, 2), (7, 5))
 FUSED = 7
 
 
-def timed(work: Callable) -> tuple:
+def with_seconds(work: Callable) -> tuple:
     """What it gives, and its wall and CPU seconds with those of child processes."""
-    wall, cpu = time.perf_counter(), sum(os.times()[:4])
-    result = work()
-    return result, np.array([time.perf_counter() - wall, sum(os.times()[:4]) - cpu])
+    given = []
+    cost = timed(lambda: given.append(work()))
+    return given[0], np.array([cost.seconds, cost.cpu])
 
 
 def peer(python: str, tool: str, folder: Path, **arrays) -> tuple:
@@ -88,7 +88,7 @@ def registration(python: str, folder: Path, atlases: list, count: int) -> list[l
         arrays |= {f"fixed{n}": fixed.volume, f"moving{n}": moving, f"cusps{n}": cusps}
     tools = {
         "none (affine only)": lambda: ([pair[2] for pair in pairs], np.zeros(2)),
-        "chordae": lambda: timed(lambda: each_frame("", ours, count)),
+        "chordae": lambda: with_seconds(lambda: each_frame("", ours, count)),
         "greedy": lambda: peer(python, "greedy_registration", folder, **arrays),
         "ANTs SyN-CC": lambda: peer(python, "ants_registration", folder, **arrays),
     }
@@ -106,7 +106,7 @@ def fusion(python: str, folder: Path, atlases: list) -> list[list[str]]:
     found = consensus_either_way(atlas.image, atlas.grid, atlas.points, [own.mirrored], others, Settings())
     truth, mask = Warp(IDENTITY).pull_labels(own.labels, own.label_grid, found.grid), disputed(found.candidates)
     _ = found.probabilities
-    ours, our_seconds = timed(lambda: joint_fusion(found.image, found.images, found.candidates, 3, found.fusion))
+    ours, our_seconds = with_seconds(lambda: joint_fusion(found.image, found.images, found.candidates, 3, found.fusion))
     arrays = {"target": found.image, "mask": mask, "images": found.images, "labels": found.candidates}
     (theirs,), seconds = peer(python, "ants_fusion", folder, **arrays)
     task = f"Fusion, {len(others)} atlases, {mask.sum():,} voxels"
@@ -125,7 +125,7 @@ def whole_command(folder: Path, atlases: list) -> list[list[str]]:
     caches = {"CHORDAE_CACHE": str(folder / "cache"), "NUMBA_CACHE_DIR": str(folder / "numba")}
 
     def run(*options) -> np.ndarray:
-        return timed(
+        return with_seconds(
             lambda: subprocess.run([*command, *options], check=True, capture_output=True, env=os.environ | caches)
         )[1]
 

@@ -6,14 +6,12 @@ Run it on a quiet machine.
 """
 
 import statistics
-import subprocess
-import sys
 import tempfile
-import timeit
 
 import chordae
 from benchmarks.mitral_real import REFERENCE, STUDY
 from benchmarks.tables import publish
+from benchmarks.timing import CHORDAE, run, timed
 
 REPEATS = 5
 
@@ -22,14 +20,12 @@ def main() -> None:
     study = chordae.inspect(STUDY)
     chordae.mitral(study)
     with tempfile.TemporaryDirectory() as out:
-        command = [sys.executable, "-m", "chordae", "mitral", str(STUDY), "-o", out, "--overwrite"]
+        command = [*CHORDAE, "mitral", str(STUDY), "-o", out, "--overwrite"]
         steps = {
-            "Whole command, three views of 25 frames": lambda: subprocess.run(command, check=True, capture_output=True),
+            "Whole command, three views of 25 frames": lambda: run(*command),
             "Again with given points, the study being open": lambda: chordae.mitral(study, points=REFERENCE),
         }
-        seconds = {
-            name: statistics.median(timeit.repeat(step, number=1, repeat=REPEATS)) for name, step in steps.items()
-        }
+        seconds = {name: statistics.median(timed(step).seconds for _ in range(REPEATS)) for name, step in steps.items()}
     publish("mitral-speed", ["Step", "Seconds"], [[name, f"{value:.2f}"] for name, value in seconds.items()])
 
 

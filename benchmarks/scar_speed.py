@@ -6,10 +6,7 @@ Run it on a quiet machine.
 """
 
 import argparse
-import subprocess
-import sys
 import tempfile
-import timeit
 import warnings
 from functools import partial
 
@@ -20,6 +17,7 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.scar_cases import EMIDEC, read_case, scan_of
 from benchmarks.tables import publish
+from benchmarks.timing import CHORDAE, best_time, run, timed
 from chordae.analyses.scar.by_walk import (
     PIXEL_MM,
     PIXELS,
@@ -38,7 +36,7 @@ PEER_MODES = {"cg_j": "its default solver", "bf": "its direct solver"}
 
 
 def best_seconds(work) -> float:
-    return min(timeit.repeat(work, number=1, repeat=3))
+    return best_time(work).seconds
 
 
 def seeds_for(wall: np.ndarray) -> np.ndarray:
@@ -56,7 +54,7 @@ def slice_times(name: str) -> list[list[float]]:
     scan = scan_of(case.image, case)
     stack = read_stack(scan, StandardOrder.of(scan.grid))
     rings, held = first_estimate(stack)
-    start = timeit.timeit(partial(first_estimate, stack), number=1) / len(held)
+    start = timed(partial(first_estimate, stack)).seconds / len(held)
     times = []
     for index, centre, radii in zip(held, rings.centres, rings.radii, strict=True):
         crop, wall = stack.window(centre, PIXELS, PIXEL_MM).cut(stack.frames[0, index]), first_shapes(radii)[1]
@@ -69,7 +67,7 @@ def slice_times(name: str) -> list[list[float]]:
 def run_command(name: str, method: str) -> None:
     with tempfile.TemporaryDirectory() as folder:
         arguments = ["scar", EMIDEC / f"{name}.nii.gz", "--method", method, "-o", f"{folder}/out"]
-        subprocess.run([sys.executable, "-m", "chordae", *arguments], check=True, capture_output=True)
+        run(*CHORDAE, *arguments)
 
 
 def main() -> None:
