@@ -28,10 +28,6 @@ def data_set(**attributes: Any) -> Dataset:
     return made
 
 
-def instance_item(reference: Reference) -> Dataset:
-    return data_set(ReferencedSOPClassUID=reference.sop_class, ReferencedSOPInstanceUID=reference.instance)
-
-
 def whole_files(references: Iterable[Reference]) -> list[Reference]:
     return list(dict.fromkeys(reference._replace(frame_number=None) for reference in references))
 

@@ -1,19 +1,22 @@
 """One frame's labels as a DICOM Segmentation on the grid of the source's images."""
 
+import struct
+from collections.abc import Callable
+from functools import reduce
+
 import highdicom as hd
 import numpy as np
 from pydicom import Dataset
 from pydicom.valuerep import format_number_as_ds
 
-from chordae.core.arrays import Array, Floats
+from chordae.core.arrays import Array, Floats, Mask
 from chordae.core.grid import Grid
 from chordae.core.version import __version__
-from chordae.io.dicom import tags as t
 from chordae.io.dicom.export import vocabulary
-from chordae.io.dicom.export.common import SOFTWARE, Export, data_set, instance_item, whole_files
-from chordae.io.dicom.export.headers import Reference
+from chordae.io.dicom.export.common import SOFTWARE, Export
+from chordae.io.dicom.export.encoding import element, sequence, set_sequence
+from chordae.io.dicom.export.references import derived_from, series_by_study, study_items
 from chordae.io.dicom.export.vocabulary import DCM, Structure
-from chordae.io.dicom.stacks import grouped
 
 
 def segmentation(
@@ -24,13 +27,18 @@ def segmentation(
     present = {value for value in range(1, int(labels.max()) + 1) if (labels == value).any()}
     structures = [one for one in vocabulary.structures(export.name) if present.intersection(one.labels)]
     labels = _on_source_grid(labels, grid, target)
-    slices = np.flatnonzero(labels.max(axis=(1, 2)))
-    if not len(slices):
+    planes = [
+        (number, index)
+        for number, structure in enumerate(structures, start=1)
+        for index, plane in enumerate(labels)
+        if _mask(plane, structure).any()
+    ]
+    if not planes:
         return None
-    positions = target.to_world(slices[:, None] * np.array([1, 0, 0]))
+    # highdicom writes the header round one blank plane. Given them all, the export takes five times as long.
     made = hd.seg.Segmentation(
         [_image_on(export, target)],
-        _segment_numbers(labels[slices], structures),
+        np.zeros(target.shape[1:], np.uint8),
         hd.seg.SegmentationTypeValues.BINARY,
         [_description(export, number, one) for number, one in enumerate(structures, start=1)],
         series_instance_uid=series_uid,
@@ -39,9 +47,12 @@ def segmentation(
         series_description=f"{SOFTWARE} {export.name} labels",
         content_label=f"FRAME_{frame:02}",
         content_description=export.frame_words(frame),
-        plane_positions=[hd.PlanePositionSequence("PATIENT", position.round(6).tolist()) for position in positions],
+        omit_empty_frames=False,
         **export.new_instance(),
     )
+    overlap = any(sum(label in one.labels for one in structures) > 1 for label in present)
+    made.SegmentsOverlap = "YES" if overlap else "NO"
+    _add_planes(made, export, frame, planes, lambda number, index: _mask(labels[index], structures[number - 1]))
     _refer_to_sources(made, export, frame)
     return made, structures
 
@@ -54,16 +65,43 @@ def _on_source_grid(labels: Array, grid: Grid, target: Grid) -> Array:
     return labels_on(target, labels, grid)
 
 
-def _segment_numbers(labels: Array, structures: list[Structure]) -> Array:
-    """Each voxel's segment or, where segments overlap as scar and myocardium do, a mask for each."""
-    holds = np.array([np.isin(np.arange(256), one.labels) for one in structures], np.uint8).T
-    overlap = (holds.sum(axis=1) > 1) & (np.arange(256) <= labels.max())
-    table = holds if overlap.any() else (holds @ np.arange(1, len(structures) + 1)).astype(np.uint8)
-    numbers = np.empty(labels.shape + table.shape[1:], np.uint8)
-    # A slice at a time, since looking up widens its indices to eight bytes.
-    for plane, out in zip(labels, numbers, strict=True):
-        table.take(plane, axis=0, out=out, mode="clip")
-    return numbers
+def _mask(plane: Array, structure: Structure) -> Mask:
+    return reduce(np.logical_or, (plane == int(label) for label in structure.labels))
+
+
+def _add_planes(
+    made: Dataset, export: Export, frame: int, planes: list[tuple[int, int]], mask: Callable[[int, int], Mask]
+) -> None:
+    """Each segment number and slice of `planes` as a frame: by segment, and then against the images' normal."""
+    grid = export.source.grid
+    slices = sorted({index for _, index in planes}, reverse=bool(np.linalg.det(grid.affine[:3, :3]) < 0))
+    ranks = {index: rank for rank, index in enumerate(slices, start=1)}
+    planes = sorted(planes, key=lambda plane: (plane[0], ranks[plane[1]]))
+
+    def groups(number: int, index: int) -> bytes:
+        position = "\\".join(_decimals(grid.to_world(np.array([index, 0, 0])).round(6)))
+        segment = sequence(
+            "SegmentIdentificationSequence", element("ReferencedSegmentNumber", struct.pack("<H", number))
+        )
+        return (
+            derived_from(export, export.source.images[frame][index])
+            + sequence(
+                "FrameContentSequence", element("DimensionIndexValues", struct.pack("<2I", number, ranks[index]))
+            )
+            + sequence("PlanePositionSequence", element("ImagePositionPatient", position))
+            # A lone segment is named once, among the shared groups.
+            + (segment if len(made.SegmentSequence) > 1 else b"")
+        )
+
+    set_sequence(made, "PerFrameFunctionalGroupsSequence", (groups(*plane) for plane in planes))
+    # Frames follow each other with no padding, and eight of any size fill whole bytes.
+    eights = ([mask(*plane) for plane in planes[start : start + 8]] for start in range(0, len(planes), 8))
+    made.PixelData = b"".join(np.packbits(masks, bitorder="little").tobytes() for masks in eights)
+    made["PixelData"].VR, made.NumberOfFrames = "OB", len(planes)
+
+
+def _decimals(values: Floats) -> list[str]:
+    return [format_number_as_ds(round(value, 8)) for value in values.tolist()]
 
 
 def _description(export: Export, number: int, structure: Structure) -> hd.seg.SegmentDescription:
@@ -82,55 +120,21 @@ def _description(export: Export, number: int, structure: Structure) -> hd.seg.Se
 
 
 def _image_on(export: Export, grid: Grid) -> Dataset:
-    def decimals(values: Floats) -> list[str]:
-        return [format_number_as_ds(round(value, 8)) for value in values.tolist()]
-
     down, along = grid.affine[:3, 1:3].T / grid.spacing[1:, None]
     # Each slice stands for the whole step to the next, gap included, as it does in the volumes that were measured.
-    (step,) = decimals(np.array([grid.voxel_volume / grid.spacing[1:].prod()]))
+    (step,) = _decimals(np.array([grid.voxel_volume / grid.spacing[1:].prod()]))
     image = export.stand_in()
     image.Rows, image.Columns = grid.shape[1:]
-    image.ImagePositionPatient = decimals(grid.affine[:3, 3])
-    image.ImageOrientationPatient = decimals(np.concatenate([along, down]))
-    image.PixelSpacing, image.SliceThickness, image.SpacingBetweenSlices = decimals(grid.spacing[1:]), step, step
+    image.ImagePositionPatient = _decimals(grid.affine[:3, 3])
+    image.ImageOrientationPatient = _decimals(np.concatenate([along, down]))
+    image.PixelSpacing, image.SliceThickness, image.SpacingBetweenSlices = _decimals(grid.spacing[1:]), step, step
     return image
 
 
 def _refer_to_sources(made: Dataset, export: Export, frame: int) -> None:
-    source, header = export.source, export.header
-    derivation = [hd.sr.CodedConcept.from_code(DCM.SegmentationImageDerivation)]
-    purpose = [hd.sr.CodedConcept.from_code(DCM.SourceImageForImageProcessingOperation)]
-    derivations = []
-    for blend in source.images[frame]:
-        first = next(iter(blend))
-        pixel_for_pixel = len(blend) == 1 and first not in source.shifted and t.QLAB_SLICES not in first.tags
-        items = [_image_item(reference) for reference in header.references(blend)]
-        for item in items:
-            item.PurposeOfReferenceCodeSequence = purpose
-            item.SpatialLocationsPreserved = "YES" if pixel_for_pixel else "NO"
-        derivations.append(data_set(DerivationCodeSequence=derivation, SourceImageSequence=items))
-    for groups in made.PerFrameFunctionalGroupsSequence:
-        index = source.grid.to_index(np.array(groups.PlanePositionSequence[0].ImagePositionPatient, float))
-        groups.DerivationImageSequence = [derivations[round(index[0])]]
-
-    files = whole_files(header.references(source.of_frame(frame)))
+    studies = series_by_study(export.header.references(export.source.of_frame(frame)))
     del made.SourceImageSequence, made.ReferencedSeriesSequence
-    others = []
-    for study in grouped(files, lambda file: file.study):
-        series = [
-            data_set(SeriesInstanceUID=same[0].series, ReferencedInstanceSequence=list(map(instance_item, same)))
-            for same in grouped(study, lambda file: file.series)
-        ]
-        if study[0].study == made.StudyInstanceUID:
-            made.ReferencedSeriesSequence = series
-        else:
-            others.append(data_set(StudyInstanceUID=study[0].study, ReferencedSeriesSequence=series))
-    if others:
-        made.StudiesContainingOtherReferencedInstancesSequence = others
-
-
-def _image_item(reference: Reference) -> Dataset:
-    item = instance_item(reference)
-    if reference.frame_number:
-        item.ReferencedFrameNumber = reference.frame_number
-    return item
+    if own := studies.pop(made.StudyInstanceUID, None):
+        set_sequence(made, "ReferencedSeriesSequence", own)
+    if studies:
+        set_sequence(made, "StudiesContainingOtherReferencedInstancesSequence", study_items(studies))
