@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, cast
 
+from isal.isal_zlib import decompressobj
 from isal.isal_zlib import error as InflateError
 
 from chordae.core.errors import Refusal
@@ -37,16 +38,23 @@ class Archive:
     def open(self, entry: zipfile.ZipInfo, again: bool) -> Any:
         with self._lock:
             if not again:
-                return self.zip.open(entry)
+                return self._stream(entry)
             # An entry can seek only by unpacking all that comes before.
             if entry not in self._parts:
                 start = self._end
-                with self.zip.open(entry) as stream:
+                with self._stream(entry) as stream:
                     while chunk := stream.read(CHUNK_BYTES):
                         self._scratch.write(self._end, chunk)
                         self._end += len(chunk)
                 self._parts[entry] = start, self._end - start
         return Part(self._scratch, *self._parts[entry])
+
+    def _stream(self, entry: zipfile.ZipInfo) -> Any:
+        stream: Any = self.zip.open(entry)
+        if entry.compress_type == zipfile.ZIP_DEFLATED:
+            # Twice as quick as zlib, which zipfile has no option to replace. It still compares the checksum.
+            stream._decompressor = decompressobj(-zlib.MAX_WBITS)
+        return stream
 
 
 @dataclass(frozen=True, slots=True)

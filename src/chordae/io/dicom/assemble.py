@@ -1,5 +1,6 @@
 """A stack to an `Image`: an even lattice of slices and phases, with each repair kept as a finding."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import groupby
 
@@ -10,6 +11,7 @@ from chordae.core.errors import Refusal
 from chordae.core.findings import Finding
 from chordae.core.grid import Grid
 from chordae.core.image import Image
+from chordae.core.threads import MOST_THREADS, usable_cores
 from chordae.io import limits
 from chordae.io.dicom import tags as t
 from chordae.io.dicom.clocks import timing_of
@@ -97,6 +99,12 @@ def _identity_findings(stack: Stack) -> list[Finding]:
     return [Finding("info", "uids-differ", message)]
 
 
+def _read_file(pairs: list[tuple[Frame, Array]]) -> None:
+    with pairs[0][0].pixels.open() as stream:
+        for frame, out in pairs:
+            frame.read_into(out, stream)
+
+
 @dataclass(frozen=True, eq=False)
 class _Reader:
     images: list[list[Blend]]
@@ -115,10 +123,13 @@ class _Reader:
                 out[:] = np.rint(mixed) if self.dtype is np.int16 else mixed
         # So that each file is opened once, and read forwards.
         plain.sort(key=lambda pair: (id(pair[0].pixels), pair[0].index))
-        for pixels, pairs in groupby(plain, lambda pair: pair[0].pixels):
-            with pixels.open() as stream:
-                for frame, out in pairs:
-                    frame.read_into(out, stream)
+        files = [list(pairs) for _, pairs in groupby(plain, lambda pair: pair[0].pixels)]
+        if len(files) > 1 and plain[0][0].pixels.is_packed:
+            with ThreadPoolExecutor(min(usable_cores(), MOST_THREADS)) as pool:
+                list(pool.map(_read_file, files))
+        else:
+            for pairs in files:
+                _read_file(pairs)
         return volume
 
     def _aligned(self, frame: Frame) -> Array:

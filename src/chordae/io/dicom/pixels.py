@@ -56,6 +56,11 @@ class Pixels:
         self.header, self.storage, self.count = header, storage, count
         self._fragments: list[list[tuple[int, int]]] | None = None
 
+    @property
+    def is_packed(self) -> bool:
+        """Whether reading is mostly decoding, which other threads can do meanwhile."""
+        return self.header.pixel_length == UNDEFINED_LENGTH or not isinstance(self.header.source.location, str)
+
     def is_cut_short(self) -> bool:
         """Whether the file's size shows that it cannot hold its images."""
         header = self.header
