@@ -18,7 +18,10 @@ FRAMES = {"ct": 10, "cine": 12, "mitral": 24}
 """About the fewest that give every measurement."""
 MOST_FRAMES = 50
 VALVE_OPENING, CLICK_ERROR_MM = 0.85, 1.5
-IDLE_RIGHT_VENTRICLE = "The simulated right ventricle has no squeeze of its own, so its true ejection fraction is low."
+IDLE_RIGHT_VENTRICLE = (
+    "The simulated right ventricle has no squeeze of its own, so its true ejection fraction is low. "
+    "Its true volumes are those of the blood, without trabeculae."
+)
 GIVEN_LANDMARKS = f"The three hinges were given as landmarks, each {CLICK_ERROR_MM:g} mm from its true place."
 
 

@@ -1,0 +1,49 @@
+"""The demo, which is the README's first example."""
+
+import json
+
+import pytest
+from typer.testing import CliRunner
+
+import chordae
+from chordae.analyses import ANALYSES
+from chordae.cli.commands import app
+
+NEAR_THE_TRUTH = {
+    "ct": ("lv_ef", 8),
+    "cine": ("lv_ef", 10),
+    "scar": ("scar_percent", 6),
+    "mitral": ("mapse", 3),
+    "cusps": ("aortic_annulus_mean_diameter", 2),
+}
+
+
+def test_the_demo_shows_every_analysis_beside_its_truth_and_can_be_reviewed(few_atlases, tmp_path):
+    ran = CliRunner().invoke(app, ["demo", "-o", str(tmp_path), "--frames", "2"], catch_exceptions=False)
+    assert ran.exit_code == 0, ran.output
+    saved = json.loads((tmp_path / "results.json").read_bytes())["analyses"]
+    assert list(saved) == list(ANALYSES)
+    for analysis, (name, tolerance) in NEAR_THE_TRUTH.items():
+        truth = saved[analysis]["truth"][name]
+        assert saved[analysis]["measurements"][name]["value"] == pytest.approx(truth, abs=tolerance), analysis
+    assert "Truth" in ran.output and "simulated" in ran.output
+    assert (tmp_path / "report.html").read_text("utf-8").count("Simulated study with known truth") == len(ANALYSES)
+
+    session = chordae.Session(tmp_path)
+    for analysis in ("scar", "mitral"):
+        assert not session.draft(analysis).notices, "it is the same scan, and gives the same numbers"
+
+
+def test_one_analysis_keeps_plain_names_and_its_truth_through_a_review(few_atlases, tmp_path):
+    result = chordae.demo(seed=3, analysis="cusps")
+    assert (list(result.analyses), result.skipped) == (["cusps"], {})
+    truth = result.analyses["cusps"].truth
+    assert truth.keys() <= result.measurements.keys()
+    result.save(tmp_path)
+    assert chordae.Session(tmp_path).save().analyses["cusps"].truth == pytest.approx(truth, abs=0.01)
+
+
+@pytest.mark.parametrize("wrong", [{"seed": -1}, {"frames": 0}, {"frames": 51}, {"analysis": "echo"}])
+def test_a_demo_that_cannot_be_is_refused(wrong):
+    with pytest.raises(chordae.Refusal, match="demo"):
+        chordae.demo(**wrong)

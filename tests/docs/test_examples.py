@@ -1,0 +1,114 @@
+"""The manual's Python blocks and command lines, run as they are written on simulated inputs."""
+
+import re
+import shutil
+from contextlib import nullcontext
+from pathlib import Path
+
+import pytest
+from typer.testing import CliRunner
+
+import chordae
+from chordae import viewer
+from chordae.api.job import Job
+from chordae.cli.commands import app
+from chordae.cohorts import cluster
+from chordae.cohorts.study import run_study
+from tests.docs import inputs
+from tests.docs.pages import MANUAL, blocks, command_lines
+
+INPUTS = {
+    "README.md": {"export.zip": inputs.cine_zip, "studies/anna": inputs.cine, "study": inputs.ct},
+    "cine.md": {"STUDY": inputs.cine, "corrected.nii.gz": inputs.cine_labels},
+    "classifier.md": {
+        "cohort-out": inputs.features,
+        "labels.csv": inputs.feature_labels,
+        "new-study-out": inputs.new_features,
+    },
+    "cohort.md": {
+        "studies": inputs.cine_studies,
+        "studies.csv": inputs.manifest,
+        "drawn/0042-b.nii.gz": inputs.cine_labels,
+    },
+    "ct.md": {"STUDY": inputs.ct},
+    "cusps.md": {
+        "echo.nii.gz": inputs.echo,
+        "landmarks.csv": inputs.echo_landmarks,
+        "my-cusps.nii.gz": inputs.echo_labels,
+    },
+    "dicom.md": {"study.zip": inputs.cine_zip},
+    "evaluate.md": {
+        "out": inputs.cine_result,
+        "contours.nii.gz": inputs.cine_labels,
+        "cohort-out": inputs.cine_results,
+        "reader-1": inputs.labels_with_swapped_ventricles,
+        "values.csv": inputs.values,
+    },
+    "mitral.md": {"STUDY": inputs.long_axes, "points.csv": inputs.mitral_points},
+    "review.md": {"export.zip": inputs.cine_zip},
+    "scar.md": {"STUDY": inputs.scar, "contours.nii.gz": inputs.scar_contours, "LABELS": inputs.label_maps},
+    "usage.md": {"export.zip": inputs.cine_zip, "study": inputs.ct},
+}
+SLOW_AND_TESTED_ELSEWHERE = ("demo", "atlas")
+NEEDS_MORE_THAN_A_LAPTOP = ("SLURMCluster", "python -m training")
+PAGES = [page for page in MANUAL if blocks(page, "sh", "python")]
+
+
+@pytest.fixture(scope="module")
+def segmented():
+    return {}
+
+
+@pytest.fixture(autouse=True)
+def shortcuts(monkeypatch, segmented, few_atlases):
+    """The real code, but that a scan is segmented once, cohorts run in this process and a script is the reader."""
+    segment = Job.segment
+
+    def segment_once(job):
+        request = job.request
+        if request.labels or request.points or request.views or request.templates is not None:
+            return segment(job)
+        key = (job.analysis.name, request.method, request.settings, job.scan.grid.affine.tobytes())
+        if key not in segmented:
+            segmented[key] = segment(job)
+        return segmented[key]
+
+    def review(path, study, out, **_):
+        session = chordae.Session(path, study=study, out=out)
+        if not session.analyses:
+            session.run("cine")
+        session.correct("cine", {"kind": "phase", "name": "end_systole", "frame": 4})
+        session.save()
+
+    monkeypatch.setattr(Job, "segment", segment_once)
+    monkeypatch.setattr(cluster, "running", lambda jobs, *_: nullcontext((job, run_study(job)) for job in jobs))
+    monkeypatch.setattr(viewer, "review", review)
+
+
+def run_command(words):
+    """Examples that name the same output are alternatives, so each starts without it."""
+    out = Path(words[words.index("-o") + 1]) if "-o" in words else None
+    if out:
+        shutil.rmtree(out, ignore_errors=True)
+    ran = CliRunner().invoke(app, words, catch_exceptions=False)
+    assert ran.exit_code == 0, (words, ran.output)
+    assert out is None or out.exists(), words
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_the_examples_run(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name, make in INPUTS.get(page, {}).items():
+        make(tmp_path / name)
+    names = {"chordae": chordae}
+    for language, code in blocks(page, "sh", "python"):
+        if any(word in code for word in NEEDS_MORE_THAN_A_LAPTOP):
+            continue
+        if language == "python":
+            for out in re.findall(r'\.save\("(.+?)"\)', code):
+                shutil.rmtree(out, ignore_errors=True)
+            exec(compile(code, page, "exec"), names)
+        else:
+            for words in command_lines(code):
+                if words[0] not in SLOW_AND_TESTED_ELSEWHERE:
+                    run_command(words)
