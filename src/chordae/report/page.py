@@ -40,7 +40,7 @@ def render_report(
 
     With `shared`, the page's way to a folder that holds `shared_files`, it links to those instead of holding them.
     """
-    sections = [_section(result) for result in results.values()]
+    sections = [_section(result) | {"name": name} for name, result in results.items()]
     page = templates().get_template("report.html")
     return page.render(sections=sections, skipped=skipped or {}, shared=shared, version=__version__, geometry=plots)
 
