@@ -201,3 +201,14 @@ def test_the_slider_drives_cuts_and_curves_in_a_browser(tmp_path: Path) -> None:
     assert -int(page.find("image")[0]["y"]) == cut["corners"][3][1] > 0
     assert float(page.find("cursor")[0]["x1"]) == plot["xs"][3]
     assert "60 % R–R" in page.text and "70.0 mL" in page.text
+
+
+def test_several_analyses_get_an_overview_that_shows_warnings_and_leads_to_each() -> None:
+    calm, doubted = full_result(), full_result()
+    calm.findings, doubted.findings = [], [Finding("warning", "doubt", "Look.")]
+    html = render_report({"ct": calm, "cine": doubted})
+    top = html[html.index("<body>") : html.index("<article")]
+    assert top.index("No warnings") < top.index("1 warning<")
+    for number in (1, 2):
+        assert top.count(f'href="#analysis-{number}"') == 2 and f'id="analysis-{number}"' in html
+    assert 'href="#analysis' not in render_report({"ct": calm})
