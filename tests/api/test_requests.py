@@ -35,9 +35,11 @@ def both(tmp_path):
 
 @pytest.mark.parametrize("name", ANALYSES)
 def test_every_setting_can_be_set_within_its_range_and_is_recorded(name):
+    scan = replace(CT, modality=None)
+    if ANALYSES[name].takes_views:
+        scan = Image.from_array(np.ones((12, 1, 64, 64)), Grid.axial((1, 64, 64), np.zeros(3), np.array([8.0, 2, 2])))
     for setting in fields(ANALYSES[name].settings):
         low, high = setting.metadata["low"], setting.metadata["high"]
-        scan = replace(CT, modality=None)
         found = getattr(chordae, name)(scan, settings={setting.name: str(high)}).analyses[name].settings[setting.name]
         assert (found, type(found)) == (high, type(setting.default))
         for wrong in (high + 1, low - 1, "nan", "many", *([low + 0.5] if isinstance(low, int) else [])):
@@ -151,7 +153,7 @@ def test_a_file_without_tags_is_taken_as_given_but_analyze_must_recognise_it(tmp
     with pytest.raises(Refusal, match=r"(?s)nothing to analyse.*Name the analysis"):
         chordae.analyze(path)
     result = chordae.analyze(scans.write_nifti(CT, tmp_path / "ct.nii"))
-    assert (list(result.analyses), list(result.skipped), result.failed) == (["ct"], ["cine", "scar"], ())
+    assert (list(result.analyses), set(result.skipped), result.failed) == (["ct"], ANALYSES.keys() - {"ct"}, ())
 
 
 def test_analyze_runs_each_analysis_on_its_own_series(both):
