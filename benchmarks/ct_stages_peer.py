@@ -9,6 +9,7 @@ import maxflow
 import numpy as np
 from pycpd import DeformableRegistration
 from scipy import ndimage
+from scipy.spatial.distance import cdist
 
 DRIFT_POINTS = 1000
 
@@ -45,7 +46,8 @@ def drift(source, target, width, stiffness):
     moving, fixed = (np.random.default_rng(0).permutation(points)[:DRIFT_POINTS] for points in (source, target))
     registration = DeformableRegistration(X=fixed, Y=moving, alpha=stiffness, beta=width, sigma2=16.0)
     registration.register()
-    return registration.transform_point_cloud(source)
+    # pycpd moves only the points that it fitted, so its field is applied to the others here.
+    return source + np.exp(cdist(source, moving, "sqeuclidean") / (-2 * width**2)) @ registration.W
 
 
 def min_cut(edges, costs, preference):
