@@ -15,7 +15,7 @@ from chordae.evaluation.points import point_distances
 from chordae.measure.mitral_features import annulus_ellipse
 from chordae.simulate.long_axis import SimulatedLongAxes, simulate_long_axes
 
-FIRST_SEED = 7000
+FIRST_SEED = 8000
 MEASURES = {
     "area": ("Ellipse's area against the whole true ring's, %", 5.0),
     "true_points": ("The same for an ellipse through the true points, %", None),

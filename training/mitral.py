@@ -69,7 +69,7 @@ def from_cine(cine_checkpoint: Path, file: Path) -> Path:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("work", type=Path, help="folder for simulated slices, checkpoints and the model")
-    parser.add_argument("--minutes", type=float, default=40, help="time to train for")
+    parser.add_argument("--minutes", type=float, default=32, help="time to train for")
     parser.add_argument("--hearts", type=int, default=130, help="how many patients to simulate")
     start = parser.add_mutually_exclusive_group(required=True)
     start.add_argument("--cine", type=Path, help="start from this checkpoint of the cine network")

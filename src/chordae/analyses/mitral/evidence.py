@@ -19,6 +19,8 @@ REACH_MM = 28.0
 """How far a hinge may travel from where it was found."""
 USUAL_STEP_MM = 75.0
 """The step that costs a factor of √e in probability, times the frames in a beat."""
+ZOOM = 1.12
+"""Once the valve is found, the apex may leave the patch for the sake of finer hinges."""
 FAINTEST = 0.01
 FRAMES_AT_ONCE = 16
 
@@ -92,7 +94,7 @@ def _likely(view: View, others: list[View], stack: Image | None) -> list[Vector]
 
 
 def _gather(view: View, valve: Valve, network: Network) -> Evidence:
-    patch = valve.patch(view, network)
+    patch = valve.patch(view, network, ZOOM)
     pictures = view.cut(patch)
     starts = range(0, len(pictures), FRAMES_AT_ONCE)
     heat = np.concatenate([hinge_heat(probabilities(pictures[at : at + FRAMES_AT_ONCE], network)) for at in starts])

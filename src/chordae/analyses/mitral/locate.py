@@ -25,7 +25,7 @@ SAMPLED_PHASES = (0.0, 0.35, 0.18, 0.7)
 TRIED_TILES = 3
 BLOB_PIXELS = 2.5
 CONVINCING, DOUBTFUL = 0.6, 0.3
-"""The weaker hinge's probability, as a mean over the sampled phases."""
+"""The weaker hinge's probability, as a mean over the clearer half of the sampled phases."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,14 +44,15 @@ class Valve:
         """An outflow or basal short-axis plane may cut the ring too, but leaves the ventricle long before its apex."""
         return self.certainty >= DOUBTFUL and self.length_mm >= SHORTEST_VENTRICLE_MM
 
-    def patch(self, view: View, network: Network) -> Patch:
+    def patch(self, view: View, network: Network, zoom: float = 1.0) -> Patch:
         """With the apex at the bottom and the first hinge on the left."""
         centre, across = self.hinges.mean(axis=0) + BELOW_VALVE_MM * self.to_apex, self.hinges[1] - self.hinges[0]
-        return view.patch(centre, self.to_apex, across, network.patch_pixels, network.pixel_mm)
+        return view.patch(centre, self.to_apex, across, network.patch_pixels, network.pixel_mm / zoom)
 
 
 def probabilities(pictures: Floats, network: Network, mirrored_too: bool = True) -> Floats:
-    inputs = network.inputs(pictures, 1.0)
+    # Blur draws the hinges into the orifice, along the leaflets, and sharpening undoes some of that.
+    inputs = network.inputs(2 * pictures - ndimage.gaussian_filter(pictures, (0, 1, 1)), 1.0)
     found = network.probabilities(inputs)
     return (found + network.probabilities(inputs, view=4)) / 2 if mirrored_too else found
 
@@ -138,8 +139,10 @@ def _read(found: Floats, patch: Patch) -> Valve | None:
         pair = pair if (pair[1] - pair[0]) @ (hinges[1] - hinges[0]) > 0 else pair[::-1]
         votes += certainty * frame[-len(HINGE_LABELS) :, *pair.round().astype(int).T].T
     axis = axes[longest] * patch.pixel_mm @ patch.axes
+    # A thin-walled ventricle can pass for the right one in diastole, so the clearer half of the frames decides.
+    certainty = float(np.sort(certainties)[len(certainties) // 2 :].mean())
     votes /= votes.sum(axis=1, keepdims=True)
-    return Valve(patch.to_world(hinges), unit(axis), float(np.linalg.norm(axis)), float(certainties.mean()), votes)
+    return Valve(patch.to_world(hinges), unit(axis), float(np.linalg.norm(axis)), certainty, votes)
 
 
 def _long_axis(cavity: Floats, base: Floats) -> Floats:

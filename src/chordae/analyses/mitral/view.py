@@ -81,7 +81,7 @@ class View:
         # Pixels much finer than the samples would alias.
         sigmas = np.sqrt(np.maximum((blur_mm / self.grid.spacing[1:]) ** 2 - 0.25, 0))
         chosen = ndimage.gaussian_filter(chosen, (0, *sigmas)) if sigmas.any() else chosen
-        return np.array([ndimage.map_coordinates(frame, where, order=1) for frame in chosen])
+        return np.array([ndimage.map_coordinates(frame, where, order=3) for frame in chosen])
 
     def cut(self, patch: Patch, frames: list[int] | None = None) -> Floats:
         positions = np.moveaxis(np.indices((patch.pixels, patch.pixels)), 0, -1)

@@ -1,0 +1,28 @@
+"""Altered copies of simulated long-axis studies."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from chordae.core.grid import Grid
+from chordae.core.image import Image
+
+
+def with_views(simulated, views: dict[str, Image]):
+    """A study of these images, each recognised as its key says. Unchanged ones keep what the network saw in them."""
+    return replace(simulated, views=views).study
+
+
+def moved(image: Image, turn=None, shift=0.0) -> Image:
+    turn = np.eye(3) if turn is None else turn
+    affine = image.grid.affine
+    return replace(image, grid=Grid.from_axes(image.grid.shape, affine[:3, 3] @ turn + shift, affine[:3, :3].T @ turn))
+
+
+def codes(result, level=None) -> set[str]:
+    return {finding.code for finding in result.findings if level in (None, finding.level)}
+
+
+def worst_point_error(result, points) -> float:
+    """The largest of the points' mean distances."""
+    return max(float(np.linalg.norm(result.points[name] - track, axis=-1).mean()) for name, track in points.items())
