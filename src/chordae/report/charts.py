@@ -3,15 +3,18 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from chordae.core.arrays import Floats
 from chordae.core.estimates import Interval
-from chordae.evaluation.summary import Compared
 from chordae.report.plots import named, ticks
 from chordae.report.text import number
+
+if TYPE_CHECKING:
+    from chordae.evaluation.summary import Compared
 
 LEFT, RIGHT, TOP = 58, 384, 10
 """The plotting area within a drawing 400 wide."""
@@ -60,7 +63,7 @@ class BlandAltman:
     other_dots: str
 
 
-def bland_altman(compared: Compared) -> BlandAltman:
+def bland_altman(compared: "Compared") -> BlandAltman:
     found, unit = compared.agreement, compared.unit
     pairs = sorted(compared.pairs, key=lambda pair: -abs(pair.result - pair.reference - found.bias))
     values = np.array([(pair.result, pair.reference) for pair in pairs])
