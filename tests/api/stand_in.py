@@ -13,7 +13,10 @@ def segment(scan, request):
     frames = range(scan.frame_count)
     labels = [request.labels.read(frame) if request.labels else scan.read(frame) > 300 for frame in frames]
     mesh = Mesh(scan.grid.corners[:4], np.array([[0, 1, 2], [1, 3, 2]]), np.array([1, 4]))
-    return Anatomy(scan.grid, np.array(labels, np.uint8), meshes={"heart": [mesh] * scan.frame_count})
+    anatomy = Anatomy(scan.grid, np.array(labels, np.uint8), meshes={"heart": [mesh] * scan.frame_count})
+    if request.views:
+        anatomy.views = {"4ch": scan}
+    return anatomy
 
 
 def measure(scan, anatomy, request):
