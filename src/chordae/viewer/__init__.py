@@ -1,5 +1,6 @@
 """The review page: a local server that shows a `Session` in the browser, and passes a reader's actions to it."""
 
+import sys
 import time
 import webbrowser
 from contextlib import suppress
@@ -15,6 +16,8 @@ def review(
     """Open a study or a result in the browser until interrupted, and return the session as the reader left it."""
     from chordae.viewer.server import serving
 
+    if sys.stderr.isatty():
+        print("Opening the study. A saved result is measured again, which takes some seconds.", file=sys.stderr)
     session = Session(path, study=study, out=out)
     # Before the page opens, so that the wrong study is refused where it was named.
     for name in session.analyses[:1]:
