@@ -98,7 +98,11 @@ def test_a_study_that_fails_now_loses_its_old_numbers_and_one_that_is_gone_keeps
     done = chordae.cohort(folder, out)
     assert [(row["study"], row["status"]) for row in done.rows] == [("a", "failed"), ("c", "ok")]
     assert volumes(out) == {"c": 6.0}
-    assert {path.name for path in (out / "a").iterdir()} == {"corrections.json", "failed.txt", "chordae-files.sha256"}
+    assert {path.name for path in (out / "a").glob("[!.]*")} == {
+        "corrections.json",
+        "failed.txt",
+        "chordae-files.sha256",
+    }
     assert (out / "b/results.json").is_file() and "the results in b" in done.notes[0]
 
 

@@ -1,5 +1,6 @@
 """What travels between the command and its workers: paths and options out, a verdict and numbers back."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -23,9 +24,20 @@ class Job:
     own_models: str
     """The folder that CHORDAE_MODELS names, if any."""
 
+    @property
+    def files(self) -> dict[str, Path]:
+        """The options that name a file or folder."""
+        return {name: value for name, value in sorted(self.options.items()) if isinstance(value, Path)}
+
     def own_file(self, kind: Literal["records", "locks", "thumbnails"]) -> Path:
         ending = {"records": "json", "locks": "lock", "thumbnails": "jpg"}[kind]
         return self.folder.parent / OWN_FOLDER / kind / f"{self.folder.name}.{ending}"
+
+    def without_paths(self, message: str) -> str:
+        """Tables and results are passed on, and the folders above a file may be named after a patient."""
+        for file in sorted([self.path, *self.files.values()], key=lambda file: -len(str(file))):
+            message = message.replace(str(file), file.name)
+        return message.replace(f"{self.folder.parent}{os.sep}", "")
 
 
 @dataclass(frozen=True)

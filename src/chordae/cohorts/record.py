@@ -19,9 +19,10 @@ from isal.isal_zlib import crc32
 from chordae.cohorts.destination import write_whole
 from chordae.cohorts.entries import detached_voxels
 from chordae.cohorts.job import Job, Numbers
+from chordae.cohorts.shelf import listed
 from chordae.core.errors import Refusal
 from chordae.io.sources import CHUNK_BYTES, damaged, list_sources
-from chordae.io.write.folder import CORRECTIONS, MANIFEST, write_folder
+from chordae.io.write.folder import CORRECTIONS
 
 
 @dataclass(frozen=True)
@@ -69,8 +70,7 @@ def read_record(job: Job) -> Record | None:
     """The record, if the result that it describes is all there."""
     with suppress(OSError, ValueError, TypeError):
         record = Record(**json.loads(job.own_file("records").read_bytes()))
-        listed = (line.partition("  ")[2] for line in (job.folder / MANIFEST).read_text("utf-8").splitlines())
-        if record.result == result_digest(job) and all((job.folder / name).is_file() for name in listed):
+        if record.result == result_digest(job) and all((job.folder / name).is_file() for name in listed(job.folder)):
             return record
     return None
 
@@ -100,18 +100,9 @@ def locked(job: Job) -> AbstractContextManager[Any]:
     return locket.lock_file(str(job.own_file("locks")))
 
 
-def discard_result(job: Job, reason: str) -> None:
-    """Replace an earlier result, which would pass for this run's. Corrections and edited files stay."""
-    with suppress(OSError, Refusal):
-        job.own_file("records").unlink(missing_ok=True)
-        job.own_file("thumbnails").unlink(missing_ok=True)
-        if (job.folder / MANIFEST).exists():
-            write_folder(job.folder, [("failed.txt", f"{reason}\n".encode(errors="replace"))], overwrite=True)
-
-
 def _fingerprint(job: Job, describe: Callable[[Path], object]) -> str:
     """Files count by what they hold and not by where they lie, so a cohort may be moved."""
-    options = {name: value for name, value in job.options.items() if not isinstance(value, Path)}
+    options = {name: value for name, value in job.options.items() if name not in job.files}
     found = hashlib.sha256(json.dumps([job.version, job.analysis, options], sort_keys=True).encode())
     try:
         for name, file in _inputs(job):
@@ -122,9 +113,8 @@ def _fingerprint(job: Job, describe: Callable[[Path], object]) -> str:
 
 
 def _inputs(job: Job) -> Iterator[tuple[str, Path]]:
-    given = {name: value for name, value in sorted(job.options.items()) if isinstance(value, Path)}
     models = sorted(Path(job.own_models).glob("*.onnx")) if job.own_models else []
-    for name, path in {"study": job.path, **given, **{file.name: file for file in models}}.items():
+    for name, path in {"study": job.path, **job.files, **{file.name: file for file in models}}.items():
         if path.is_dir():
             yield from ((f"{name}/{source.name}", Path(str(source.location))) for source in list_sources(path))
         else:

@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from chordae.api.options import File, SettingValues
-from chordae.cohorts import record
+from chordae.cohorts import record, shelf
 from chordae.cohorts.destination import assign_folders, claim
 from chordae.cohorts.index import render_index
-from chordae.cohorts.job import OWN_FOLDER, Job, Limits, Outcome
+from chordae.cohorts.job import OWN_FOLDER, Job, Limits, Numbers, Outcome
 from chordae.cohorts.plan import Plan, make_plan
 from chordae.cohorts.summary import Columns, Summary, fill, mark_outliers
 from chordae.cohorts.tables import cohort_rows, table_files
@@ -122,12 +122,17 @@ class _Run:
 
     def missing(self, overwrite: bool) -> list[Job]:
         """The jobs whose results may not hold. The others are taken into the tables."""
+
+        def check(job: Job) -> Numbers | None:
+            shelf.bring_back(job)
+            return record.current_numbers(job)
+
         if overwrite:
             for job in self._jobs:
                 job.own_file("records").unlink(missing_ok=True)
         pool, missing = ThreadPoolExecutor(CHECKING_THREADS), []
         try:
-            checks = zip(self._jobs, pool.map(record.current_numbers, self._jobs), strict=True)
+            checks = zip(self._jobs, pool.map(check, self._jobs), strict=True)
             for job, numbers in track("Checking earlier results", checks, len(self._jobs)):
                 if numbers:
                     self.take(job, Outcome("unchanged", numbers=numbers))
@@ -142,8 +147,8 @@ class _Run:
         if outcome.numbers:
             fill(summary, outcome.numbers, self._columns)
         else:
-            summary.fail(job, outcome.message)
-            record.discard_result(job, summary.message)
+            summary.status, summary.message = "failed", job.without_paths(outcome.message)
+            shelf.put_aside(job, summary.message)
         self._verdicts[outcome.verdict] += 1
 
     def publish(self) -> None:

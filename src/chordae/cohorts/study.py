@@ -40,7 +40,7 @@ def _bring_up_to_date(job: Job) -> Outcome:
         if (earlier := record.read_record(job)) and earlier.digest == digest:
             record.write_record(job, replace(earlier, stamp=stamp))
             return Outcome("unchanged", numbers=record.numbers(job, earlier))
-    result = _corrected(job, api.inspect(job.path))
+    result = _corrected(job, _opened(job))
     with record.locked(job):
         if record.saved_corrections(job) != corrections:
             return Outcome("lost", "Its corrections changed while it ran. Run the same command again.")
@@ -53,12 +53,25 @@ def _bring_up_to_date(job: Job) -> Outcome:
         return Outcome("analysed", numbers=record.numbers(job, made))
 
 
+def _opened(job: Job) -> Study:
+    try:
+        return api.inspect(job.path)
+    except Refusal as refusal:
+        # Further lines list the dates and file names of each patient, which must not reach the tables.
+        raise Refusal(str(refusal).partition("\n")[0]) from refusal
+
+
 def _save(job: Job, result: api.Result) -> None:
     job.own_file("records").unlink(missing_ok=True)
     file = job.folder / CORRECTIONS
     applied = {name: own.corrections for name, own in result.analyses.items() if own.corrections}
     others = {name: own for name, own in read_corrections(file).items() if name not in applied} if applied else {}
-    replace(result, shared_files=f"../{OWN_FOLDER}").save(job.folder, overwrite=True)
+    for own in result.analyses.values():
+        # As in the tables. The entry may be a link that was made to hide the name of its target.
+        own.study_name = (own.automatic or own).study_name = job.study
+    skipped = {name: job.without_paths(reason) for name, reason in result.skipped.items()}
+    inputs = (job.path, *job.files.values())
+    replace(result, skipped=skipped, inputs=inputs, shared_files=f"../{OWN_FOLDER}").save(job.folder, overwrite=True)
     if others:
         # They apply again when a later run includes their analysis.
         write_whole(file, corrections_file(applied | others))
@@ -73,18 +86,12 @@ def _corrected(job: Job, study: Study) -> api.Result:
             return _measured(job, study, file)
     except Refusal as refusal:
         result = _measured(job, study, None)
-        message = (
-            f"These numbers are automatic: {CORRECTIONS} is kept, but could not be applied. {_brief(refusal, job)}"
-        )
+        cause = job.without_paths(str(refusal))
+        message = f"These numbers are automatic: {CORRECTIONS} is kept, but could not be applied. {cause}"
         for own in result.analyses.values():
             own.findings.insert(0, Finding("warning", "corrections-not-applied", message))
         return result
     return _measured(job, study, None)
-
-
-def _brief(refusal: Refusal, job: Job) -> str:
-    """Results are passed on, and hold no paths."""
-    return str(refusal).replace(str(job.folder / CORRECTIONS), CORRECTIONS)
 
 
 def _measured(job: Job, study: Study, corrections: Path | None) -> api.Result:

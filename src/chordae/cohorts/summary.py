@@ -1,6 +1,5 @@
 """What the cohort's tables and page say of each study, and which studies stand out."""
 
-import os
 import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -8,7 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from chordae.cohorts.job import Job, Numbers
+from chordae.cohorts.job import Numbers
 from chordae.core.arrays import Floats
 
 OUTLYING_Z = 3.5
@@ -33,11 +32,6 @@ class Summary:
     features: dict[str, float | None] = field(default_factory=dict)
     outlying: dict[str, float] = field(default_factory=dict)
     """The robust z-score of each measurement that lies far from the cohort's."""
-
-    def fail(self, job: Job, message: str) -> None:
-        for folder in (job.path.parent, job.folder.parent):
-            message = message.replace(f"{folder}{os.sep}", "")
-        self.status, self.message = "failed", message
 
 
 @dataclass
