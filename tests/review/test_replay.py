@@ -127,6 +127,14 @@ def test_a_result_that_moved_finds_its_study_and_a_study_that_moved_is_named(stu
     assert not chordae.Session(moved).draft("cine").notices
 
 
+def test_labels_that_are_gone_are_not_replaced_by_another_readers(study, out, tmp_path):
+    other = write_nifti(replace(PAIR, labels=np.where(PAIR.labels == 3, 0, PAIR.labels)).label_map, tmp_path / "b.nii")
+    chordae.cine(study[0], labels=other, height=180, weight=80).save(tmp_path / "second")
+    study[1].unlink()
+    again = values(chordae.Session(out).draft("cine").current)
+    assert again["rv_edv"] == pytest.approx(stored(out)["measurements"]["rv_edv"]["value"], abs=1e-3)
+
+
 @pytest.fixture(scope="module")
 def dicom_study(tmp_path_factory):
     """Two series that fit equally, of which the second has its frames the other way round."""
@@ -150,6 +158,7 @@ def test_options_a_moved_seed_and_dicom_survive_review_and_analyze(dicom_study, 
     assert values(draft.current)["lv_blood_edv"] > values(draft.automatic)["lv_blood_edv"]
     result = session.save()
     assert files(tmp_path / "dicom") and files(tmp_path / "dicom") != objects
+    assert {path.parent for path in tmp_path.rglob("*.dcm")} == {tmp_path / "dicom"}
     again = chordae.analyze(dicom_study, corrections=tmp_path / "corrections.json").analyses["cine"]
     assert values(again) == values(result)
     with pytest.raises(Refusal, match="another scan"):

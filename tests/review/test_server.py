@@ -102,7 +102,10 @@ def test_every_point_has_its_line_of_help():
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="sends a POSIX signal")
-def test_the_command_serves_a_result_and_keeps_unsaved_corrections_when_it_is_ended(tmp_path):
+@pytest.mark.parametrize("ending", ["SIGTERM", "SIGHUP"])
+def test_the_command_serves_a_result_and_keeps_unsaved_corrections_when_it_is_ended(tmp_path, ending):
+    if signal.getsignal(signal.Signals[ending]) == signal.SIG_IGN:
+        pytest.skip("the tests run under nohup")
     pair = make_phantom()
     scan, labels = on_disk(pair, tmp_path / "study")
     chordae.cine(scan, labels=labels).save(tmp_path / "out")
@@ -116,7 +119,7 @@ def test_the_command_serves_a_result_and_keeps_unsaved_corrections_when_it_is_en
                 "unsaved"
             ]
         finally:
-            process.send_signal(signal.SIGTERM)
+            process.send_signal(signal.Signals[ending])
         said = process.stdout.read()
     assert "unsaved-1.json" in said and "Traceback" not in said
     assert (

@@ -3,12 +3,13 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from chordae.analyses import Analysis
-from chordae.api.fingerprint import Fingerprint, same_scan
+from chordae.api.fingerprint import Fingerprint, of_views, same_scan
 from chordae.api.job import prepare
 from chordae.api.options import Options
 from chordae.api.sources import source_of
@@ -48,9 +49,13 @@ class Case:
         self._segmented: dict[tuple[Edit, ...], Anatomy] = {}
         self._after_segmenting: dict[str, tuple[str, ...]] = getattr(analysis.pipeline, "EDITS", {})
 
+    @cached_property
+    def _scan(self) -> dict[str, Any]:
+        return of_views(self.images.values()) if self.job.long_axes else self._fingerprint.plain()
+
     @property
     def source(self) -> Source:
-        return source_of(self._study, self._fingerprint.plain(), self.job.request, self._options)
+        return source_of(self._study, self._scan, self.job.request, self._options)
 
     @property
     def images(self) -> dict[str, Image]:
@@ -83,7 +88,7 @@ class Case:
         return [*(Edit("point", name, frame, position.round(DECIMALS)) for name, position in rest.items()), *edits]
 
     def is_scan_of(self, source: Source) -> bool:
-        return same_scan(source.scan, self._fingerprint.plain())
+        return same_scan(source.scan, self._scan)
 
     def measure(self, edits: Sequence[Edit] = (), pictures: bool = True) -> AnalysisResult:
         """The result with these edits. Without `pictures` it is quicker, and not fit for saving."""

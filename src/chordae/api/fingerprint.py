@@ -1,6 +1,7 @@
 """Tells one scan from another by its voxels and their place, whatever the format and the order of its axes."""
 
 import hashlib
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -38,6 +39,13 @@ class Fingerprint:
         size = " ".join(map(str, (self._scan.frame_count, *grid.shape))).encode()
         digest = hashlib.sha256(b"".join([size, *self._digests.values()])).hexdigest()[:32]
         return {"digest": digest, "corners": grid.corners[[0, -1]].round(2).tolist()}
+
+
+def of_views(views: Iterable[Image]) -> dict[str, Any]:
+    """One fingerprint for several views, in any order."""
+    each = [Fingerprint(view).plain() for view in views]
+    digest = hashlib.sha256(" ".join(sorted(one["digest"] for one in each)).encode()).hexdigest()[:32]
+    return {"digest": digest, "corners": np.mean([one["corners"] for one in each], axis=0).round(2).tolist()}
 
 
 def same_scan(one: dict[str, Any], other: dict[str, Any]) -> bool:

@@ -118,7 +118,8 @@ class SavedResult:
 def _automatic_files(folder: Path) -> dict[str, bytes]:
     from chordae.report.page import one_folder_down
 
-    names = list(written_earlier(folder))
+    # DICOM objects name the patient, and only the result's own dicom/ may.
+    names = [name for name in written_earlier(folder) if "dicom" not in name.split("/")]
     prefix = f"{AUTOMATIC}/" if f"{AUTOMATIC}/{RESULTS}" in names else ""
     files = {name.removeprefix(prefix): (folder / name).read_bytes() for name in names if name.startswith(prefix)}
     if not prefix and "report.html" in files:

@@ -114,5 +114,7 @@ def remember(source: Source, out: Path) -> None:
 def recall(source: Source, out: Path) -> dict[str, Path]:
     """The inputs that are still where they were. A result that has moved is taken for the latest run like it."""
     runs = _noted(source)
-    preferred_last = [*runs.values(), runs.get(str(out.resolve()), {})]
-    return {key: Path(path) for run in preferred_last for key, path in run.items() if Path(path).exists()}
+    own = runs.get(str(out.resolve()), {})
+    # The fingerprint vouches for another run's study, but its labels may be another reader's.
+    others = [(key, path) for run in runs.values() for key, path in run.items() if key == "study" or not own]
+    return {key: Path(path) for key, path in (*others, *own.items()) if Path(path).exists()}

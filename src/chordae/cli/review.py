@@ -1,5 +1,6 @@
 """`chordae review`."""
 
+import signal
 from pathlib import Path
 from typing import Annotated
 
@@ -23,4 +24,7 @@ def review(
     """Open a study or a result in the browser, to place points, check and correct."""
     from chordae import viewer
 
+    # Closing the terminal then ends it as Ctrl-C does, and unsaved corrections are written. `nohup` keeps its effect.
+    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) == signal.SIG_DFL:
+        signal.signal(signal.SIGHUP, signal.default_int_handler)
     viewer.review(path, study=study, out=out, port=port, browser=not no_browser)
