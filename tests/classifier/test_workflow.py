@@ -155,3 +155,11 @@ def test_a_damaged_model_is_refused(tmp_path):
         (tmp_path / "model.json").write_text(content)
         with pytest.raises(Refusal, match=cause):
             predict_classifier(tmp_path / "model.json", features)
+
+
+def test_a_cohorts_stand_in_subjects_do_not_hide_a_repeated_persons_number(tmp_path):
+    frame = table()
+    features = saved(frame.drop(columns="label").assign(subject=frame.study), tmp_path / "mitral-features.csv")
+    labels = saved(frame[["study", "label"]].assign(mrn=np.arange(40) // 2), tmp_path / "labels.csv")
+    with pytest.raises(Refusal, match="mrn looks like a person's number"):
+        train_classifier(features, labels=labels)

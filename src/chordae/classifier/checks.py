@@ -57,7 +57,8 @@ def _has_numbers(tables: Sequence[Table], column: str) -> bool:
 
 
 def check_grouping(tables: Sequence[Table], ignore: Sequence[str]) -> None:
-    if any(map(subject_column, tables)):
+    # A cohort's table repeats the study's name where it knows no subject.
+    if any((own := subject_column(table)) and table.texts(own) != table.texts("study") for table in tables):
         return
     for table in tables:
         for column in filter(PERSONAL_NUMBER.fullmatch, set(table.columns) - set(map(column_name, ignore))):
