@@ -15,7 +15,7 @@ def segment(scan, request):
     mesh = Mesh(scan.grid.corners[:4], np.array([[0, 1, 2], [1, 3, 2]]), np.array([1, 4]))
     anatomy = Anatomy(scan.grid, np.array(labels, np.uint8), meshes={"heart": [mesh] * scan.frame_count})
     if request.views:
-        anatomy.views = {"4ch": scan}
+        anatomy.views = {"4ch": next(iter(request.views.values()))}
     return anatomy
 
 
