@@ -138,3 +138,13 @@ def test_the_result_itself_is_never_overwritten(result, tmp_path):
     found = evaluate(result, save_text(tmp_path / "mine.csv", "lv_ef\n50"))
     with pytest.raises(Refusal, match="both input and"):
         found.save(result, overwrite=True)
+
+
+def test_reasons_hold_no_folder_above_the_references(cohort, tmp_path):
+    save_labels(tmp_path / "Roe/drawn/b.nii.gz", heart())
+    save_text(tmp_path / "Roe/drawn/c.nii.gz", "damaged")
+    save_text(tmp_path / "Roe/drawn/007.csv", "point,x,y,z\napex,1,two,3")
+    found = evaluate(cohort, tmp_path / "Roe/drawn")
+    found.save(tmp_path / "out")
+    assert sorted(found.failed) == ["007", "c"]
+    assert not [path.name for path in (tmp_path / "out").iterdir() if b"Roe" in path.read_bytes()]

@@ -17,17 +17,17 @@ from chordae.core.image import Image
 from chordae.core.result import AnalysisResult
 from chordae.io import read_labels
 from chordae.io.corrections import MALFORMED, read_source
+from chordae.io.results import COHORT_TABLE, RESULTS
 from chordae.io.write.document import FORMAT
 from chordae.io.write.folder import AUTOMATIC, written_earlier
 
-RESULTS = "results.json"
 LEAST_SAME_LABELS = 0.75
 
 
 def result_folder(path: Path) -> Path | None:
     """The result that `path` is, or is the report or the automatic part of."""
     folder = path.parent if path.name in (RESULTS, "report.html") else path
-    if (folder / "cohort.csv").is_file() and (folder / "index.html").is_file():
+    if (folder / COHORT_TABLE).is_file() and (folder / "index.html").is_file():
         raise Refusal(f"{folder} holds a cohort's results. Name one study's folder in it.")
     if folder.resolve().name == AUTOMATIC and (folder.resolve().parent / RESULTS).is_file():
         return folder.resolve().parent

@@ -1,5 +1,7 @@
 """Compares each study with its references. One that cannot be compared is named, and does not lose the others."""
 
+import os
+import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -48,8 +50,16 @@ def compare_all(
     if not any(each.compared for each in comparisons):
         reasons = [f"{each.study}: {each.message}" for each in comparisons if each.message][:MOST_REASONS]
         raise Refusal("\n".join(["Nothing could be compared.", *(reasons or ["Give label maps, points or values."])]))
+    for each in comparisons:
+        each.problems = [_within(problem, results, reference) for problem in each.problems]
     comparisons += [Comparison(name, absent="no-result") for name in references.unmatched]
     return comparisons, [*_numbering(comparisons, choices), *references.findings], references.files
+
+
+def _within(message: str, *given: Path) -> str:
+    """The report is passed on, and the folders above what was given may be named after a patient."""
+    folders = sorted((f"{path if path.is_dir() else path.parent}{os.sep}" for path in given), key=len, reverse=True)
+    return re.sub(rf"(?<!\S)({'|'.join(map(re.escape, folders))})", "", message)
 
 
 def _read(study: SavedStudy, analysis: str | None) -> dict[str, SavedAnalysis]:
