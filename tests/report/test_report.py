@@ -209,6 +209,6 @@ def test_several_analyses_get_an_overview_that_shows_warnings_and_leads_to_each(
     html = render_report({"ct": calm, "cine": doubted})
     top = html[html.index("<body>") : html.index("<article")]
     assert top.index("No warnings") < top.index("1 warning<")
-    for number in (1, 2):
-        assert top.count(f'href="#analysis-{number}"') == 2 and f'id="analysis-{number}"' in html
+    for place in (1, 2):
+        assert top.count(f'href="#analysis-{place}"') == 2 and f'id="analysis-{place}"' in html
     assert 'href="#analysis' not in render_report({"ct": calm})
