@@ -14,4 +14,4 @@ def few_atlases(monkeypatch):
 
 @cache
 def _open_valves():
-    return [simulate_echo(60 + n, opening).atlas(f"valve-{n}") for n, opening in enumerate((0.65, 0.75, 0.85, 0.95))]
+    return [simulate_echo(60 + n, opening).atlas(f"valve-{n}") for n, opening in enumerate((0.65, 0.8, 0.95))]

@@ -31,7 +31,7 @@ def _beat():
 
 @cache
 def _long_axes():
-    return simulate_long_axes(1, 12, mapse=8)
+    return simulate_long_axes(1, 4, mapse=8)
 
 
 @cache

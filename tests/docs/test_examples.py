@@ -3,6 +3,7 @@
 import re
 import shutil
 from contextlib import nullcontext
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -11,9 +12,11 @@ from typer.testing import CliRunner
 import chordae
 from chordae import viewer
 from chordae.api.job import Job
+from chordae.classifier import fitting
 from chordae.cli.commands import app
 from chordae.cohorts import cluster
 from chordae.cohorts.study import run_study
+from chordae.simulate import long_axis
 from tests.docs import inputs
 from tests.docs.pages import MANUAL, blocks, command_lines
 
@@ -52,6 +55,7 @@ INPUTS = {
 SLOW_AND_TESTED_ELSEWHERE = ("demo", "atlas")
 NEEDS_MORE_THAN_A_LAPTOP = ("SLURMCluster", "python -m training")
 PAGES = [page for page in MANUAL if blocks(page, "sh", "python")]
+patient_once = cache(long_axis.Patient)
 
 
 @pytest.fixture(scope="module")
@@ -61,7 +65,7 @@ def segmented():
 
 @pytest.fixture(autouse=True)
 def shortcuts(monkeypatch, segmented, few_atlases):
-    """The real code, but that a scan is segmented once, cohorts run in this process and a script is the reader."""
+    """The real code, but that nothing is made twice, forests are small, cohorts run here and a script is the reader."""
     segment = Job.segment
 
     def segment_once(job):
@@ -82,6 +86,8 @@ def shortcuts(monkeypatch, segmented, few_atlases):
 
     monkeypatch.setattr(Job, "segment", segment_once)
     monkeypatch.setattr(cluster, "running", lambda jobs, *_: nullcontext((job, run_study(job)) for job in jobs))
+    monkeypatch.setattr(long_axis, "Patient", patient_once)
+    monkeypatch.setattr(fitting, "GRID", {name: values[:1] for name, values in fitting.GRID.items()})
     monkeypatch.setattr(viewer, "review", review)
 
 

@@ -47,8 +47,9 @@ def simulate_cine(patient: Patient, seed: int, frames: int) -> SimulatedStack:
         images.append(np.rint(400 * image).astype(np.int16))
         volumes.append(shares.sum(axis=(1, 2, 3), dtype=float) * grid.voxel_volume / 1000)
     timing = Timing(Timing.assumed(frames).coverage, phases, phases * variation.beat_ms, variation.beat_ms)
-    image = replace(Image.from_array(np.array(images), grid, timing), modality="MR")
-    return SimulatedStack(image, _true_function(*np.transpose(volumes), timing))
+    scan = replace(Image.from_array(np.array(images), grid, timing), modality="MR")
+    left, wall, right = np.transpose(volumes)
+    return SimulatedStack(scan, _true_function(left, wall, right, timing))
 
 
 def simulate_scar(patient: Patient, seed: int) -> SimulatedStack:
