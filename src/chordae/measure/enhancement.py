@@ -123,7 +123,7 @@ def find_enhancement(
     for index in np.flatnonzero(cavity.any(axis=(1, 2)) & (core.sum(axis=(1, 2)) >= 4 * LEAST_REMOTE_PIXELS)):
         # Papillary muscles darken part of the cavity.
         blood[index] = np.quantile(image[index][cavity[index]], 0.65)
-        sector = _remote_sector(image[index], core[index], centroid(cavity[index]), spacing[1:], chosen.get(index))
+        sector = _remote_sector(image[index], core[index], centroid(cavity[index]), spacing[1:], chosen.get(int(index)))
         # Widespread scar leaves no sector free, and a few bright pixels would multiply the standard deviation.
         low, middle = np.quantile(image[index][sector], [0.16, 0.5])
         remote[index] = sector & (image[index] <= middle + max(4 * (middle - low), (blood[index] - middle) / 4))

@@ -49,7 +49,7 @@ def thin_share(cloud: Cloud, grid: Grid) -> Floats:
     indices = grid.to_index(cloud.points)
     within = np.abs(indices[:, 0]) < 0.5
     edges = [np.arange(size + 1) - 0.5 for size in grid.shape[1:]]
-    filled = np.histogram2d(*indices[within, 1:].T, bins=edges, weights=cloud.volumes[within])[0]
+    filled = np.histogramdd(indices[within, 1:], bins=edges, weights=cloud.volumes[within])[0]
     return (filled / grid.voxel_volume).astype(np.float16)
 
 

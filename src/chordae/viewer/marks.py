@@ -32,7 +32,7 @@ def marks(draft: Draft) -> list[dict[str, Any]]:
             if name in tracks:
                 tracks[name][frame] = position
     names = [name for name in case.takes["point"] if name in tracks or name in INSERTIONS]
-    described = [describe_part(name) | {"track": _by_frame(tracks.get(name))} for name in names]
+    described: list[dict[str, Any]] = [describe_part(name) | {"track": _by_frame(tracks.get(name))} for name in names]
     if "rv_insertion" in points and any(finding.code == "no-aha-segments" for finding in draft.current.findings):
         for mark in [mark for mark in described if mark["name"] in INSERTIONS]:
             mark["title"] += "?"
