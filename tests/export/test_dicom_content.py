@@ -189,6 +189,8 @@ def test_corrected_results_say_so_and_only_they_are_exported(pipelines, tmp_path
         coded = items(report_of(files).content[0], "CODE")
         assert [one.value for one in coded if one.name.value == "corrected"] == [answer]
         assert segmentations(files)[0].SegmentSequence[0].SegmentAlgorithmType == kind
+    seeded = exported(chordae.cine(study, points={"lv_seed": seed.place}, dicom=True))
+    assert segmentations(seeded)[0].SegmentSequence[0].SegmentAlgorithmType == "SEMIAUTOMATIC"
     corrected.save(tmp_path / "out")
     assert {path.parent for path in (tmp_path / "out").rglob("*.dcm")} == {tmp_path / "out/dicom"}
 

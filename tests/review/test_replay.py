@@ -211,3 +211,8 @@ def test_a_file_in_format_1_still_replays(encoding, tmp_path):
     assert {name: values(result)[name] for name in saved["cine"].gave} == pytest.approx(saved["cine"].gave, abs=1e-3)
     assert result.analyses["cine"].corrected
     assert {edit.kind for own in saved.values() for edit in own.edits} == FIELDS.keys()
+
+
+def test_a_study_is_named_by_its_link_and_not_by_the_links_target(dicom_study, tmp_path):
+    (tmp_path / "007").symlink_to(dicom_study)
+    assert chordae.inspect(tmp_path / "007").name == "007"

@@ -76,3 +76,8 @@ class AnalysisResult:
     @property
     def corrected(self) -> bool:
         return bool(self.corrections and self.corrections.edits)
+
+    @property
+    def guided(self) -> bool:
+        """Whether a person's labels, points or corrections went into it."""
+        return self.method == "labels" or self.corrected or bool(self.source and self.source.options.get("points"))

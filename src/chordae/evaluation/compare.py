@@ -115,6 +115,11 @@ def _compare(
     if comparison.compared and any(saved.corrected for saved in result.values()):
         message = "A reader corrected the result, so its agreement is not that of the automatic method."
         comparison.note("warning", "corrected", message)
+    if any(each.point in result[each.analysis].given_points for each in comparison.points) or any(
+        result[each.analysis].method == "labels" for each in comparison.overlaps
+    ):
+        message = "The result was given these points or labels, so its agreement is not that of the automatic method."
+        comparison.note("warning", "given", message)
     return comparison
 
 

@@ -26,6 +26,8 @@ class SavedAnalysis:
     points: dict[str, Points]
     labels: Path | None
     corrected: bool
+    given_points: frozenset[str]
+    """The names of those that it was run with."""
 
 
 @dataclass(frozen=True)
@@ -42,15 +44,14 @@ class SavedStudy:
             stored = json.loads((self.folder / RESULTS).read_bytes())
             if stored["format"] != FORMAT:
                 raise Refusal(f"Its {RESULTS} has format {stored['format']}, not {FORMAT}. Update chordae.")
-            return {
-                name: self._analysis(name, each) for name, each in stored["analyses"].items() if name not in SUMMARIES
-            }
+            return {name: self._analysis(name, stored) for name in stored["analyses"] if name not in SUMMARIES}
         except OSError as error:
             raise Refusal(f"Its {RESULTS} cannot be opened: {error.strerror}. Analyse the study again.") from error
         except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
             raise Refusal(f"Its {RESULTS} is damaged. Analyse the study again.") from error
 
-    def _analysis(self, name: str, stored: dict[str, Any]) -> SavedAnalysis:
+    def _analysis(self, name: str, document: dict[str, Any]) -> SavedAnalysis:
+        stored, options = document["analyses"][name], document.get("sources", {}).get(name, {}).get("options", {})
         labels = self.folder / name / "labels.nii.gz"
         return SavedAnalysis(
             str(stored.get("method")),
@@ -65,6 +66,7 @@ class SavedStudy:
             },
             labels if labels.is_file() else None,
             bool(stored.get("corrected")),
+            frozenset(point["name"] for point in options.get("points", ())),
         )
 
 

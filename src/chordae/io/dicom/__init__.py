@@ -1,5 +1,6 @@
 """Reads DICOM in four steps: headers, frames, stacks, and an `Image` for each stack that is asked for."""
 
+import os
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -54,7 +55,7 @@ def read_dicom(path: Path) -> Study:
     series = [_series(stack, found, faulty, strike) for stack, found in recognise(stacks_of(frames)).items()]
     for files in grouped(unplaced, lambda header: (header.tags.get(t.SERIES_NUMBER), bool(header.fault))):
         series.append(_unusable(files, strike))
-    name = bare_name(path.resolve())
+    name = bare_name(Path(os.path.abspath(path)))  # noqa: PTH100 (a link may be there to hide its target's name)
     return Study(_with_unique_ids(series), *body_size(placed), name=name if strike(name) == name else "")
 
 

@@ -112,7 +112,7 @@ def _description(export: Export, number: int, structure: Structure) -> hd.seg.Se
         structure.name,
         structure.category,
         structure.code,
-        "SEMIAUTOMATIC" if method == "labels" or export.result.corrected else "AUTOMATIC",
+        "SEMIAUTOMATIC" if export.result.guided else "AUTOMATIC",
         hd.AlgorithmIdentificationSequence(f"{SOFTWARE} {export.name} {method}", family, __version__),
         anatomic_regions=[structure.region],
         display_color=hd.color.CIELabColor.from_rgb(*bytes.fromhex(structure.colour[1:])),
