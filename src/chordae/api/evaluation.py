@@ -4,8 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from chordae.analyses import ANALYSES
-from chordae.api.options import File, read_renumbering, renumbered
+from chordae.api.options import File, check_analysis, read_renumbering, renumbered
 from chordae.api.summary import Summary, rows_of
 from chordae.core.errors import Refusal
 
@@ -28,8 +27,7 @@ def evaluate(
     from chordae.io.results import COHORT_TABLE, RESULTS, is_one_result, saved_studies
 
     results, reference, numbering = Path(results), Path(reference), read_renumbering(label_map or {})
-    if analysis not in (None, *ANALYSES):
-        raise Refusal(f"There is no analysis {analysis!r}. Choose from: {', '.join(ANALYSES)}.")
+    check_analysis(analysis)
     studies, one_result = saved_studies(results), is_one_result(results)
     if study and not one_result:
         raise Refusal(f"--study names a single result, and {results} holds several. Leave it out.")

@@ -11,7 +11,7 @@ from typing import Any, TypedDict
 
 import numpy as np
 
-from chordae.analyses import Analysis
+from chordae.analyses import ANALYSES, Analysis
 from chordae.api.atlases import atlas_source
 from chordae.core.arrays import Array
 from chordae.core.errors import Refusal
@@ -49,6 +49,11 @@ class Options(TypedDict, total=False):
     templates: File | None
     atlas: File | None
     frame: int | None
+
+
+def check_analysis(name: str | None) -> None:
+    if name not in (None, *ANALYSES):
+        raise Refusal(f"There is no analysis {name!r}. Choose from: {', '.join(ANALYSES)}.")
 
 
 def make_request(analysis: Analysis, options: Options) -> Request[Any]:

@@ -11,7 +11,7 @@ from chordae.api.case import Case, first_change
 from chordae.api.commands import StudyLike, inspect
 from chordae.api.demos import simulate_demo
 from chordae.api.draft import Draft
-from chordae.api.options import File, Options, make_request
+from chordae.api.options import File, Options, check_analysis, make_request
 from chordae.api.result import Result
 from chordae.api.saved import SavedResult, result_folder
 from chordae.core.corrections import Edit
@@ -114,8 +114,7 @@ class Session:
         return path
 
     def _case(self, name: str, options: Options) -> Case:
-        if name not in ANALYSES:
-            raise Refusal(f"There is no analysis {name!r}. Choose from: {', '.join(ANALYSES)}.")
+        check_analysis(name)
         request = make_request(ANALYSES[name], options)
         if self.saved and self.saved.demo:
             options = cast(Options, {**options, "demo": self.saved.demo})

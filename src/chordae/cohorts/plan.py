@@ -9,7 +9,7 @@ from typing import Any, cast
 from chordae.analyses import ANALYSES
 from chordae.api import Options
 from chordae.api.commands import share_out
-from chordae.api.options import make_request, read_renumbering
+from chordae.api.options import check_analysis, make_request, read_renumbering
 from chordae.cohorts.entries import find_studies
 from chordae.cohorts.job import Job
 from chordae.cohorts.manifest import Manifest, Row, read_manifest
@@ -67,8 +67,7 @@ def make_plan(folder: Path, out: Path, manifest: Path | None, analysis: str | No
 
 def _checked(analysis: str | None, options: dict[str, Any]) -> dict[str, Any]:
     """The options in one spelling, so that the command and the API reuse each other's results."""
-    if analysis not in (None, *ANALYSES):
-        raise Refusal(f"There is no analysis {analysis!r}. Choose from: {', '.join(ANALYSES)}.")
+    check_analysis(analysis)
     own = {name: options[name] for name in FOR_ONE_ANALYSIS if name in options}
     if own and not analysis:
         raise Refusal(f"--{next(iter(own))} belongs to one analysis. Name that with --analysis.")
