@@ -21,3 +21,8 @@ def private_state(tmp_path_factory: pytest.TempPathFactory) -> Iterator[None]:
         patch.setenv("CHORDAE_STATE", str(tmp_path_factory.mktemp("state")))
         patch.setenv("CHORDAE_CACHE", str(tmp_path_factory.mktemp("cache")))
         yield
+
+
+def pytest_sessionstart() -> None:
+    # A run in the background ignores Ctrl-C, and so would the commands that tests interrupt.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
