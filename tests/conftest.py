@@ -1,3 +1,4 @@
+import signal
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -24,5 +25,7 @@ def private_state(tmp_path_factory: pytest.TempPathFactory) -> Iterator[None]:
 
 
 def pytest_sessionstart() -> None:
-    # A run in the background ignores Ctrl-C, and so would the commands that tests interrupt.
+    # A run in the background ignores these signals, and so would the commands that tests send them to.
     signal.signal(signal.SIGINT, signal.default_int_handler)
+    if hasattr(signal, "SIGHUP"):
+        signal.signal(signal.SIGHUP, signal.SIG_DFL)
