@@ -1,6 +1,7 @@
 """Simulated short-axis stacks through the base. The public sets hardly reach the atria, and clinical stacks do."""
 
 import numpy as np
+from scipy import ndimage
 from skimage.morphology import convex_hull_image
 
 from chordae.core.labels import Label
@@ -13,10 +14,11 @@ from training.network.data import Stack
 
 FIRST_SEED = 200_000
 PIXELS, PIXEL_MM, THICKNESS_MM = 176, 1.3, 8.0
-SLICES, SLICE_MM = 7, 9.0
+SLICES, ATRIAL_SLICES, SLICE_MM = 9, 3.5, 9.0
 UNCLEAR_MM = 6.0
 """Nearer the valve's plane than this, the experts' habits decide and the simulator has nothing to teach."""
-ATRIAL_WEIGHT, VENTRICULAR_WEIGHT = 0.5, 0.4
+ATRIAL_WEIGHT, VENTRICULAR_WEIGHT = 0.4, 0.4
+CAVITY_SHARE = 0.25
 
 
 def basal_stacks(seed: int) -> list[Stack]:
@@ -27,17 +29,28 @@ def basal_stacks(seed: int) -> list[Stack]:
         moment = patient.at(phase)
         valve = moment.ring.mean(axis=0)
         to_apex = unit(unit(moment.apex - valve) + random.normal(0, 0.06, 3))
-        depths = (np.arange(SLICES) - SLICES / 2 + random.random()) * SLICE_MM
+        depths = (np.arange(SLICES) - ATRIAL_SLICES + random.random()) * SLICE_MM
         down, sequence = unit(random.normal(size=3)), Sequence((PIXELS, PIXELS), random)
         grids = [plane(valve + depth * to_apex, down, to_apex, PIXELS, PIXEL_MM, THICKNESS_MM) for depth in depths]
         shares = [patient.slab(moment, grid).shares() for grid in grids]
         image = np.stack([sequence.image(*share, random) for share in shares]).astype(np.float32)
-        labels = np.zeros(image.shape, np.uint8)
-        for index in np.flatnonzero(depths > UNCLEAR_MM):
-            if (blood := shares[index][0][Tissue.LV] > 0.5).any():
-                labels[index][convex_hull_image(blood, offset_coordinates=False)] = Label.LV
+        labels = np.stack([_as_readers_draw(tissues) for tissues, _ in shares])
+        labels[depths < UNCLEAR_MM] = Label.BACKGROUND
         spacing = (SLICE_MM, PIXEL_MM, PIXEL_MM)
         left = (int(Label.LV), int(Label.MYOCARDIUM))
         stacks.append(Stack(image, labels, spacing, left, ATRIAL_WEIGHT * (depths < -UNCLEAR_MM)))
-        stacks.append(Stack(image, labels, spacing, left[:1], VENTRICULAR_WEIGHT * (depths > 2 * UNCLEAR_MM)))
+        # With all three labels: one that is left undrawn goes astray in every clean, sharp image.
+        both = (*left, int(Label.RV))
+        stacks.append(Stack(image, labels, spacing, both, VENTRICULAR_WEIGHT * (depths > 2 * UNCLEAR_MM)))
     return stacks
+
+
+def _as_readers_draw(shares: np.ndarray) -> np.ndarray:
+    """Labels for (tissues, rows, columns) shares. Trabeculae and partly filled pixels count as cavity."""
+    cavity = shares[Tissue.LV] + shares[Tissue.TRABECULA]
+    labels = np.zeros(cavity.shape, np.uint8)
+    labels[ndimage.binary_fill_holes(shares[Tissue.RV] > CAVITY_SHARE)] = Label.RV
+    labels[cavity + shares[Tissue.MYOCARDIUM] > 0.5] = Label.MYOCARDIUM
+    if (cavity > CAVITY_SHARE).any():
+        labels[convex_hull_image(cavity > CAVITY_SHARE, offset_coordinates=False)] = Label.LV
+    return labels
