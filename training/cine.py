@@ -29,7 +29,7 @@ RECIPE = Recipe(labels=(0, *HEART), wall_label=int(Label.MYOCARDIUM), slice_dice
 ACDC_SYSTOLE_WEIGHT = 1.5
 SUNNYBROOK_WEIGHTS = {"ed": 0.6, "es": 2.0}
 SIMULATED_PATIENTS = 36
-HELD_OUT_SHARE = 0.88  # of the time; the rest continues on every patient
+HELD_OUT_SHARE = 0.95  # of the time; the rest continues on every patient
 CONTINUATION_RATE = 0.2
 
 
