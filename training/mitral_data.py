@@ -8,12 +8,13 @@ import numpy as np
 from scipy import ndimage
 
 import chordae
+from chordae.algorithms.alignment import unit
 from chordae.core.arrays import Floats, Integers, Points
 from chordae.core.grid import Grid
 from chordae.core.labels import Label
 from chordae.core.long_axis import HINGE_LABELS, VIEW_POINTS
 from chordae.simulate.patient import AZIMUTHS_DEG, Patient, Plan, plan_view
-from chordae.simulate.shapes import Pose, nodes, unit
+from chordae.simulate.shapes import Pose, nodes
 from chordae.simulate.slabs import Slab, crossings, cut, plane
 from chordae.simulate.tissues import Tissue
 

@@ -81,3 +81,11 @@ class Cylinder:
         at, weights = even_angles(count), np.ones(len(angle))
         height, radius = (smooth_periodic(angle, values, weights, at, cutoff, outlier) for values in (height, radius))
         return self.to_world(at, height, radius)
+
+
+def zero_crossings(ring: Points, heights: Floats) -> Points:
+    """Where a closed ring passes through a plane, from its points' signed heights above it."""
+    following, next_heights = np.roll(ring, -1, axis=0), np.roll(heights, -1)
+    through = (heights > 0) != (next_heights > 0)
+    share = heights[through] / (heights - next_heights)[through]
+    return ring[through] + share[:, None] * (following - ring)[through]

@@ -9,6 +9,7 @@ import numpy as np
 
 from chordae.core.arrays import Floats
 from chordae.core.errors import Refusal
+from chordae.core.findings import Finding
 from chordae.core.threads import usable_cores
 from chordae.models.network_input import neighbour_step, slices_with_context, standardise
 
@@ -38,7 +39,12 @@ class Network:
         self.pixel_mm: float = recipe["pixel_mm"]
         self.patch_pixels: int = recipe["patch_pixels"]
         self.context_mm: float = recipe["context_mm"]
-        self.is_shipped = file.parent == Path(__file__).parent
+        self._is_shipped = file.parent == Path(__file__).parent
+
+    def provenance(self, output: str) -> list[Finding]:
+        """A note that the `output`, such as "contours", is from a user's own network, if it is."""
+        message = f"The {output} come from the network that {OWN_MODELS_VARIABLE} names, not from the shipped one."
+        return [] if self._is_shipped else [Finding("info", "own-network", message)]
 
     def inputs(self, slices: Floats, slice_mm: float) -> Floats:
         """(slices, channels, rows, columns) for a stack of square slices that are already at `pixel_mm`."""

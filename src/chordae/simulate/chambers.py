@@ -4,12 +4,13 @@ import numpy as np
 from scipy.interpolate import RBFInterpolator
 from scipy.spatial.transform import Rotation
 
+from chordae.algorithms.alignment import unit
 from chordae.core.arrays import Floats, Points
 from chordae.core.labels import Label
 from chordae.models.heart import FARTHEST_MM, HeartModel, load_heart_model
 from chordae.simulate.aortic_root import AorticRoot
 from chordae.simulate.mitral_valve import MitralValve
-from chordae.simulate.shapes import Pose, Shape, Tube, box, merge, nodes, onto_surface, ramp, sampled, unit
+from chordae.simulate.shapes import Pose, Shape, Tube, box, merge, nodes, onto_surface, ramp, sampled
 from chordae.simulate.variation import Variation
 
 EXTENT = np.array([-80.0, -70, -130]), np.array([105.0, 115, 95])

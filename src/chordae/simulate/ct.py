@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from chordae.algorithms.alignment import unit
 from chordae.core.arrays import Array, Floats, Integers, Points
 from chordae.core.grid import Grid
 from chordae.core.image import Image, Timing
@@ -16,7 +17,7 @@ from chordae.simulate.chambers import Heart
 from chordae.simulate.motion import Beat
 from chordae.simulate.painting import paint_patient
 from chordae.simulate.scanner import Scanner
-from chordae.simulate.shapes import Pose, unit
+from chordae.simulate.shapes import Pose
 from chordae.simulate.thin import CALCIUM_HU, LEAFLET_HU, METAL_HU, Cloud
 from chordae.simulate.truth import ring_sizes, true_values
 from chordae.simulate.variation import Variation, draw_variation

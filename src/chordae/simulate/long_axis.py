@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from chordae.algorithms.alignment import unit
 from chordae.core.arrays import Floats, Points
 from chordae.core.grid import Grid
 from chordae.core.image import Image, Timing
@@ -15,7 +16,6 @@ from chordae.core.long_axis import VIEW_POINTS
 from chordae.core.study import Recognition, Series, Study
 from chordae.simulate import bright_blood
 from chordae.simulate.patient import Moment, Patient
-from chordae.simulate.shapes import unit
 from chordae.simulate.slabs import crossings, plane
 from chordae.simulate.truth import ring_sizes
 from chordae.simulate.variation import Variation

@@ -4,13 +4,14 @@ import numpy as np
 from scipy.interpolate import PchipInterpolator
 from scipy.optimize import brentq
 
+from chordae.algorithms.alignment import unit
 from chordae.core.arrays import Floats, Integers, Mask, Points
 from chordae.core.grid import Grid
 from chordae.core.kernels import kernel
 from chordae.core.labels import Label
 from chordae.simulate.canvas import Canvas
 from chordae.simulate.chambers import Heart
-from chordae.simulate.shapes import Pose, nodes, ramp, sampled, trilinear, unit
+from chordae.simulate.shapes import Pose, nodes, ramp, sampled, trilinear
 from chordae.simulate.vessels import Vessels
 
 LATTICE = 3

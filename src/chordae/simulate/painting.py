@@ -2,11 +2,12 @@
 
 import numpy as np
 
+from chordae.algorithms.alignment import unit
 from chordae.core.arrays import Floats, Points
 from chordae.core.labels import Label
 from chordae.simulate.canvas import FAT_HU, LUNG_HU, PLAIN_BLOOD_HU, TISSUE_HU, Canvas
 from chordae.simulate.chambers import Heart
-from chordae.simulate.shapes import Pose, Tube, ellipsoid, merge, ramp, unit
+from chordae.simulate.shapes import Pose, Tube, ellipsoid, merge, ramp
 from chordae.simulate.vessels import Vessels
 
 CORTEX_HU, MARROW_HU, LIVER_HU = 750.0, 230.0, 70.0

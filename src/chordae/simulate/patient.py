@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from chordae.algorithms.alignment import unit
 from chordae.core.arrays import Floats, Points, Vector
 from chordae.core.grid import Grid
 from chordae.core.labels import Label
 from chordae.simulate.canvas import Canvas
 from chordae.simulate.motion import LATTICE, Beat
 from chordae.simulate.painting import paint_patient
-from chordae.simulate.shapes import Pose, unit
+from chordae.simulate.shapes import Pose
 from chordae.simulate.slabs import Slab, cut, thin_share
 from chordae.simulate.thin import Cloud
 from chordae.simulate.tissues import name_tissues

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.interpolate import CubicSpline
 
+from chordae.algorithms.alignment import unit
 from chordae.core.arrays import Array, Floats, Points, Vector
 from chordae.core.grid import Grid
 from chordae.core.kernels import kernel
@@ -31,10 +32,6 @@ class Pose:
 
     def within(self, parent: "Pose") -> "Pose":
         return Pose(self.axes @ parent.axes, parent.outer(self.origin), self.scale * parent.scale)
-
-
-def unit(vectors: Floats) -> Floats:
-    return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)
 
 
 def ramp(values: Floats, start: float, end: float) -> Floats:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from chordae.algorithms.alignment import unit
 from chordae.core.arrays import Floats, Integers
 from chordae.core.grid import Grid
 from chordae.core.image import Image, Timing
@@ -13,7 +14,6 @@ from chordae.simulate.enhancement import enhance, reconstruct, signal_from_cine
 from chordae.simulate.lesions import draw_lesion
 from chordae.simulate.long_axis import DOWN_THE_SCREEN
 from chordae.simulate.patient import Patient
-from chordae.simulate.shapes import unit
 from chordae.simulate.slabs import plane
 from chordae.simulate.tissues import Tissue
 

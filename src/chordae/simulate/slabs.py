@@ -4,10 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from chordae.algorithms.alignment import unit
+from chordae.algorithms.loops import zero_crossings
 from chordae.core.arrays import Floats, Integers, Points
 from chordae.core.grid import Grid
 from chordae.core.kernels import kernel
-from chordae.simulate.shapes import trilinear, unit
+from chordae.simulate.shapes import trilinear
 from chordae.simulate.thin import Cloud
 from chordae.simulate.tissues import Tissue
 
@@ -55,11 +57,7 @@ def thin_share(cloud: Cloud, grid: Grid) -> Floats:
 
 def crossings(ring: Points, grid: Grid) -> Points:
     """The (n, 3) places where a closed ring passes through a slice's middle."""
-    height = grid.to_index(ring)[:, 0]
-    following, next_height = np.roll(ring, -1, axis=0), np.roll(height, -1)
-    through = (height > 0) != (next_height > 0)
-    share = height[through] / (height - next_height)[through]
-    return ring[through] + share[:, None] * (following - ring)[through]
+    return zero_crossings(ring, grid.to_index(ring)[:, 0])
 
 
 @kernel(fastmath=True)

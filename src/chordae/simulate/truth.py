@@ -5,9 +5,9 @@ These formulas are kept apart from `chordae.measure` on purpose: a fault there m
 
 import numpy as np
 
+from chordae.algorithms.alignment import unit
 from chordae.core.arrays import Floats, Points, Vector
 from chordae.core.image import Timing
-from chordae.simulate.shapes import unit
 
 MID_TO_LATE_DIASTOLE = (0.6, 0.9)
 

@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from chordae.algorithms.alignment import unit
 from chordae.core.arrays import Floats, Points
 from chordae.simulate.chambers import Heart
-from chordae.simulate.shapes import Tube, merge, ramp, unit
+from chordae.simulate.shapes import Tube, merge, ramp
 from chordae.simulate.variation import Variation, draw_variation
 from chordae.simulate.vessels import Vessels
 

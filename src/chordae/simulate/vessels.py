@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from chordae.algorithms.alignment import unit
 from chordae.core.arrays import Floats, Points
 from chordae.simulate.chambers import Heart
-from chordae.simulate.shapes import Shape, Tube, merge, onto_surface, unit
+from chordae.simulate.shapes import Shape, Tube, merge, onto_surface
 
 SPINE_RADIUS = 17.0
 

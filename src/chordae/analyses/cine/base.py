@@ -34,10 +34,10 @@ def settle_the_base(probabilities: Floats) -> None:
     labels = tidy(probabilities[diastole].argmax(axis=1))
     if np.count_nonzero((labels == Label.LV).any(axis=(1, 2))) <= MAX_DESCENT_SLICES:
         return
-    base = cavity_slices(labels)[0]
-    from_base = probabilities[:, base:] if base_comes_first(labels) else probabilities[:, base::-1]
+    held = cavity_slices(labels)
+    from_base = probabilities[:, held[0] :] if base_comes_first(labels) else probabilities[:, held[0] :: -1]
     cavity, wall = (from_base[:, :, label].sum(axis=(2, 3)) for label in (Label.LV, Label.MYOCARDIUM))
-    reach = min(MAX_DESCENT_SLICES, len(cavity_slices(labels)) // 2)
+    reach = min(MAX_DESCENT_SLICES, len(held) // 2)
     # A contour drawn with probability p throughout gives p.
     presence = np.square(from_base[:, :reach, Label.LV]).sum(axis=(2, 3)) / np.maximum(cavity[:, :reach], 1)
     presence = presence.clip(1e-3, 1 - 1e-3)

@@ -15,7 +15,7 @@ from chordae.core.labels import Label
 from chordae.core.progress import track
 from chordae.core.threads import each_frame
 from chordae.measure.stack import Stack
-from chordae.models.network import OWN_MODELS_VARIABLE, SIDE_MULTIPLE, VIEW_COUNT, Network, contour_blur, load_network
+from chordae.models.network import SIDE_MULTIPLE, VIEW_COUNT, Network, contour_blur, load_network
 from chordae.models.network_search import search_for_ventricle
 
 HEART_MARGIN_MM = 8.0
@@ -131,7 +131,4 @@ def _findings(network: Network, probabilities: Floats) -> list[Finding]:
     if blur > UNSURE_BLUR:
         message = "The network is less sure of these contours than of a usual scan's. Check them on every slice."
         findings.append(Finding("warning", "uncertain-contours", message))
-    if not network.is_shipped:
-        message = f"The contours come from the network that {OWN_MODELS_VARIABLE} names, not from the shipped one."
-        findings.append(Finding("info", "own-network", message))
-    return findings
+    return findings + network.provenance("contours")

@@ -3,6 +3,7 @@
 import numpy as np
 
 from chordae.algorithms.alignment import axes_about, plane_normal, unit
+from chordae.algorithms.loops import zero_crossings
 from chordae.algorithms.sampling import nearest, sample
 from chordae.analyses.ct.blood import AIR_HU
 from chordae.analyses.ct.root import HINGES
@@ -18,11 +19,7 @@ MITRAL, AORTIC = "Mitral annulus", "Aortic annulus"
 
 def _crossings(ring: Points, centre: Vector, normal: Vector) -> Points:
     """Where a closed ring passes through a plane."""
-    path = closed_path(ring)
-    side = (path - centre) @ normal
-    before = np.flatnonzero((side[:-1] > 0) != (side[1:] > 0))
-    share = side[before] / (side[before] - side[before + 1])
-    return path[before] + share[:, None] * (path[before + 1] - path[before])
+    return zero_crossings(ring, (ring - centre) @ normal)
 
 
 def valve_cuts(anatomy: Anatomy, scan: Image) -> list[Cut]:

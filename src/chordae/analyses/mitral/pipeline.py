@@ -24,7 +24,7 @@ from chordae.core.request import Request
 from chordae.core.result import AnalysisResult
 from chordae.measure.function import indexed
 from chordae.measure.mitral_features import annulus_ellipse
-from chordae.models.network import OWN_MODELS_VARIABLE, load_network
+from chordae.models.network import load_network
 
 
 def segment(scan: Image, request: Request[Settings]) -> Annulus:
@@ -44,9 +44,7 @@ def segment(scan: Image, request: Request[Settings]) -> Annulus:
         for name, one in track("Tracking the hinges", chosen.items(), len(chosen)):
             annulus.views[name] = request.views[one.key]
             _track_view(annulus, name, one, firsts[name], given, request.settings)
-    if not network.is_shipped:
-        message = f"The points come from the network that {OWN_MODELS_VARIABLE} names, not from the shipped one."
-        annulus.findings.append(Finding("info", "own-network", message))
+    annulus.findings += network.provenance("points")
     return annulus
 
 

@@ -13,7 +13,7 @@ from chordae.core.labels import Label
 from chordae.core.progress import track
 from chordae.measure.stack import Stack
 from chordae.measure.ventricle import centroid, wall_mask
-from chordae.models.network import OWN_MODELS_VARIABLE, Network, contour_blur, load_network
+from chordae.models.network import Network, contour_blur, load_network
 from chordae.models.network_search import search_for_ventricle
 
 RECENTRINGS = 2
@@ -38,7 +38,7 @@ def segment_by_network(stack: Stack, settings: Settings) -> Wall:
         centre = centroid(labels == Label.LV)[1:]
     found = _Prediction(stack, network, centre, settings.views)
     labels = _contours(found)
-    findings = _doubts(found, labels) + _provenance(network)
+    findings = _doubts(found, labels) + network.provenance("labels")
     return Wall(_with_scar(labels, found, stack), "network", found.of(Label.RV) > 0.5, findings)
 
 
@@ -54,7 +54,7 @@ def scar_by_network(stack: Stack, given: Integers, settings: Settings) -> Wall:
             "Check that the contours belong to this scan."
         )
         return Wall(given, findings=[Finding("warning", "wall-not-recognised", message)])
-    return Wall(_with_scar(given, found, stack), "network", found.of(Label.RV) > 0.5, _provenance(network))
+    return Wall(_with_scar(given, found, stack), "network", found.of(Label.RV) > 0.5, network.provenance("labels"))
 
 
 class _Prediction:
@@ -104,8 +104,3 @@ def _doubts(found: _Prediction, labels: Integers) -> list[Finding]:
         message = "The network is less sure of these contours than of a usual scan's. Check them on every slice."
         return [Finding("warning", "uncertain-contours", message)]
     return []
-
-
-def _provenance(network: Network) -> list[Finding]:
-    message = f"The labels come from the network that {OWN_MODELS_VARIABLE} names, not from the shipped one."
-    return [] if network.is_shipped else [Finding("info", "own-network", message)]
