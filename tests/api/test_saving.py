@@ -17,7 +17,7 @@ import SimpleITK as sitk
 import chordae
 from chordae import Refusal
 from chordae.core.grid import Grid
-from chordae.core.result import Measurement
+from chordae.core.result import AnalysisResult, Layout, Measurement
 from chordae.io.points import read_points
 from chordae.io.write.folder import MANIFEST
 from chordae.simulate.dicom import export, save
@@ -188,3 +188,11 @@ def test_an_interrupt_or_a_full_disk_leaves_the_earlier_result_whole(step, faili
     with pytest.raises(Refusal if isinstance(error, OSError) else KeyboardInterrupt):
         chordae.cine(CINE).save(tmp_path / "out", overwrite=True)
     assert contents(tmp_path) == before
+
+
+def test_each_save_calls_a_nameless_study_after_its_own_folder(tmp_path):
+    measured = AnalysisResult("network", Layout("Mitral", {}), features={"area": 1.5})
+    result = chordae.Result({"mitral": measured})
+    for name in ("first", "second"):
+        result.save(tmp_path / name)
+        assert (tmp_path / name / "mitral/features.csv").read_text("utf-8-sig").splitlines()[1] == f"{name},1.5"

@@ -37,7 +37,9 @@ class Analysis:
     takes_views: bool = False
     """Whether it measures several series together, which it finds in `request.views`."""
     takes_atlases: bool = False
-    """Whether it segments one `--frame` from an `--atlas`. It then cannot start without points or labels."""
+    """Whether it segments one `--frame` from an `--atlas`."""
+    least_points: int = 0
+    """How many points it needs to start without labels. Those count as a set, in one frame."""
 
     @property
     def settings(self) -> type[Any]:
@@ -92,6 +94,7 @@ ANALYSES = {
             takes_labels=True,
             point_names=LANDMARKS,
             takes_atlases=True,
+            least_points=3,
         ),
     )
 }

@@ -1,11 +1,10 @@
 """What `import chordae` offers. Each function mirrors the command of its name."""
 
-from chordae.api.aortic_cusps import check_atlas, cusps
+from chordae.api.atlas_check import check_atlas
 from chordae.api.classifiers import predict_classifier, simulate_features, train_classifier
-from chordae.api.commands import analyze, cine, ct, inspect, run, scar
+from chordae.api.commands import analyze, cine, ct, cusps, inspect, mitral, run, scar
 from chordae.api.demos import demo
 from chordae.api.evaluation import evaluate
-from chordae.api.mitral_valve import mitral
 from chordae.api.options import Options
 from chordae.api.result import Result
 from chordae.api.session import Session

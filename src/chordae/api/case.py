@@ -27,7 +27,6 @@ SAME_SHARE, SAME_STEP = 0.005, 0.05
 """Numbers this close are the same. Machines differ in the last digits of a network's output."""
 KEPT_SEGMENTATIONS = 3
 LEAST_POINTS = {"cusps": 3}
-"""For analyses that need points, and take them as a set."""
 WORDS = {
     "point": "point{s} placed",
     "ring": "pull{s} on a ring",
@@ -51,7 +50,7 @@ class Case:
 
     @cached_property
     def _scan(self) -> dict[str, Any]:
-        return of_views(self.images.values()) if self.job.long_axes else self._fingerprint.plain()
+        return of_views(self.images.values()) if self.job.analysis.takes_views else self._fingerprint.plain()
 
     @property
     def source(self) -> Source:
@@ -60,9 +59,7 @@ class Case:
     @property
     def images(self) -> dict[str, Image]:
         """What it measures: one scan without a name, or several views."""
-        if views := self.job.long_axes:
-            return {name: views.images[name] for name in views.series}
-        return {"": self.job.series.image}
+        return self.job.choice.images
 
     @property
     def takes(self) -> dict[str, tuple[str, ...]]:
@@ -77,7 +74,7 @@ class Case:
 
     def completed(self, edits: list[Edit], current: AnalysisResult) -> list[Edit]:
         """The edits and, where points are needed as a set, the rest of it as it is now."""
-        if self.job.analysis.name not in LEAST_POINTS or not (moved := of_kind(edits, "point")):
+        if not self.job.analysis.least_points or not (moved := of_kind(edits, "point")):
             return edits
         self.check(moved[0])
         frame, earlier = moved[0].frame, current.corrections.edits if current.corrections else ()

@@ -1,16 +1,30 @@
 """Picks the series that an analysis measures."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 
 from chordae.analyses import Analysis
+from chordae.core.axial import in_axial_order
 from chordae.core.errors import Refusal
 from chordae.core.findings import Finding
+from chordae.core.image import Image
 from chordae.core.study import MODALITY, Series, Study
 
 Wanted = str | int | Sequence[str | int] | None
 
 MAX_LISTED = 12
 MODALITY_NAMES = {"CT": "CT", "MR": "MRI", "US": "echo"}
+
+
+@dataclass(frozen=True, eq=False)
+class Choice:
+    scan: Image
+    images: dict[str, Image]
+    """What may be measured, as it was read: one scan without a name, or several views."""
+    findings: Callable[[Mapping[str, Image]], list[Finding]]
+    """What reading and choosing gave, once it is known which views were measured."""
+    views: dict[str, Image] = field(default_factory=dict)
+    """For `request.views`."""
 
 
 def fitting(study: Study, analysis: Analysis) -> list[Series]:
@@ -40,7 +54,7 @@ def ids_in(wanted: Wanted) -> list[str]:
     return list(dict.fromkeys(name.strip() for part in parts for name in str(part).split(",")))
 
 
-def choose(study: Study, analysis: Analysis, wanted: Wanted) -> tuple[Series, list[Finding]]:
+def choose_series(study: Study, analysis: Analysis, wanted: Wanted) -> Choice:
     candidates, ids = fitting(study, analysis), ids_in(wanted)
     if len(ids) > 1:
         raise Refusal(f"--series names {len(ids)} series, and {analysis.name} measures one. Give only that one.")
@@ -58,9 +72,11 @@ def choose(study: Study, analysis: Analysis, wanted: Wanted) -> tuple[Series, li
             f"Several series fit {analysis.name} equally. Choose one with --series:{listing([best, *equals])}"
         )
     check_modality(best, analysis)
-    return best, _findings(
-        best, [series for series in candidates if series is not best], analysis
-    ) if study.tagged else []
+    # Only CT, whose labels lie on a working grid. Those of MRI and echo keep the input's own.
+    scan = in_axial_order(best.image) if MODALITY[analysis.series_kind] == "CT" else best.image
+    others = [series for series in candidates if series is not best]
+    findings = [*scan.findings, *(_findings(best, others, analysis) if study.tagged else ())]
+    return Choice(scan, {"": best.image}, lambda _: findings)
 
 
 def nothing_fits(study: Study, analysis: Analysis) -> Refusal:

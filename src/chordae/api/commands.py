@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from chordae.analyses import ANALYSES, Analysis
+from chordae.api.body_surface import body_surface
 from chordae.api.case import Case
 from chordae.api.choice import fitting, ids_in, listing, named
 from chordae.api.dicom import check_is_dicom
-from chordae.api.options import File, Options, SettingValues, body_surface, make_request
+from chordae.api.options import File, Options, SettingValues, make_request
 from chordae.api.result import Result
 from chordae.api.sources import opened_from, repeated
 from chordae.core.corrections import Corrections
@@ -19,7 +20,7 @@ from chordae.core.errors import Refusal
 from chordae.core.image import Image
 from chordae.core.request import Request
 from chordae.core.result import AnalysisResult
-from chordae.core.study import MODALITY, Study
+from chordae.core.study import Study
 from chordae.io import read_study
 from chordae.io.corrections import read_corrections
 from chordae.io.volume import study_of
@@ -43,6 +44,16 @@ def cine(study: StudyLike, **options: Unpack[Options]) -> Result:
 def scar(study: StudyLike, **options: Unpack[Options]) -> Result:
     """Myocardium, scar and no-reflow from short-axis late-enhancement MRI."""
     return run("scar", study, **options)
+
+
+def mitral(study: StudyLike, **options: Unpack[Options]) -> Result:
+    """The mitral annulus's shape and motion from long-axis cine MRI. `series` may name several."""
+    return run("mitral", study, **options)
+
+
+def cusps(study: StudyLike, **options: Unpack[Options]) -> Result:
+    """The aortic cusps, their medial model and their sizes from 3D echo, given `points` or `labels`."""
+    return run("cusps", study, **options)
 
 
 def inspect(study: StudyLike) -> Study:
@@ -104,7 +115,7 @@ def analyze(
         if name not in wanted and name not in saved and not fitting(opened, analysis):
             skipped[name] = f"The study has no {analysis.series_kind}."
             continue
-        if analysis.takes_atlases and not (requests[name].points or requests[name].labels or name in saved):
+        if analysis.least_points and not (requests[name].points or requests[name].labels or name in saved):
             skipped[name] = NEEDS_LANDMARKS
             continue
         try:
@@ -121,7 +132,7 @@ def analyze(
         raise Refusal(f"Only the study's 3D echo can be measured. {NEEDS_LANDMARKS}")
     if not results:
         raise _nothing_measured(opened, errors)
-    return Result(results, skipped | _unmeasured_kinds(opened), tuple(errors), _files(study))
+    return Result(results, skipped, tuple(errors), _files(study))
 
 
 def _measure(
@@ -169,15 +180,6 @@ def _series_for_each(study: Study, ids: Sequence[str]) -> dict[str, str]:
             raise Refusal(f"--series names two series for {takers[0]}. Give one for each analysis.")
         wanted |= {name: f"{wanted[name]},{given}" if name in wanted else given for name in takers}
     return wanted
-
-
-def _unmeasured_kinds(study: Study) -> dict[str, str]:
-    unused = MODALITY.keys() - {analysis.series_kind for analysis in ANALYSES.values()}
-    return {
-        kind: f"No analysis of this version measures it (series {', '.join(ids)})."
-        for kind in sorted(unused)
-        if (ids := [series.id for series in study.series if series.kind == kind])
-    }
 
 
 def _nothing_measured(study: Study, errors: dict[str, Exception]) -> Exception:

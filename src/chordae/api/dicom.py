@@ -16,8 +16,7 @@ def check_is_dicom(study: Study) -> None:
         )
 
 
-def ask_for_dicom(result: AnalysisResult, scan: Image) -> None:
-    """Have saving write DICOM objects that refer to the scan, and note the repairs that its header needs."""
-    # An analysis of several views says which of them it used.
-    scans = result.dicom_sources = getattr(result.anatomy, "views", None) or {"": scan}
+def ask_for_dicom(result: AnalysisResult, scans: dict[str, Image]) -> None:
+    """Have saving write DICOM objects that refer to the scans, and note the repairs that their header needs."""
+    result.dicom_sources = scans
     result.findings += [one for one in repaired_header(sources_of(scans)).findings if one not in result.findings]

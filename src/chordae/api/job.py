@@ -5,30 +5,34 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from chordae.analyses import Analysis
-from chordae.api.choice import choose
+from chordae.api.body_surface import body_surface
+from chordae.api.choice import Choice, choose_series
 from chordae.api.dicom import ask_for_dicom, check_is_dicom
-from chordae.api.long_axes import LongAxes, choose_long_axes
-from chordae.api.options import Options, body_surface, check_points
+from chordae.api.given_points import check_points
+from chordae.api.long_axes import choose_long_axes
+from chordae.api.options import Options
 from chordae.core.anatomy import Anatomy
-from chordae.core.axial import in_axial_order
 from chordae.core.findings import Finding
 from chordae.core.image import Image
 from chordae.core.request import Request
 from chordae.core.result import AnalysisResult
-from chordae.core.study import MODALITY, Series, Study
+from chordae.core.study import Study
 
 
 @dataclass(frozen=True, eq=False)
 class Job:
     analysis: Analysis
-    series: Series
+    choice: Choice
     scan: Image
     request: Request[Any]
-    findings: list[Finding]
-    """What reading and choosing the scan gave."""
-    dicom: bool = False
-    long_axes: LongAxes | None = None
-    study_name: str = ""
+    indexing: list[Finding]
+    """Where the body surface came from."""
+    dicom: bool
+    study_name: str
+
+    @property
+    def long_axes(self) -> bool:
+        return self.analysis.takes_views
 
     def segment(self) -> Anatomy:
         return self.analysis.pipeline.segment(self.scan, self.request)
@@ -39,13 +43,12 @@ class Job:
             del result.measurements[name]
             message = f"{result.layout.names.get(name, name)} could not be computed from this scan."
             result.findings.append(Finding("warning", "not-measurable", message))
-        result.findings = [*result.findings, *self.findings]
-        if self.long_axes:
-            result.findings += self.long_axes.findings(getattr(anatomy, "views", {}))
-        result.settings, result.timing = asdict(self.request.settings), result.timing or self.scan.timing
+        result.findings = [*result.findings, *self.choice.findings(anatomy.views), *self.indexing]
+        result.settings = asdict(self.request.settings)
+        result.timing = result.timing or self.scan.timing
         result.study_name = self.study_name
         if self.dicom and self.request.pictures:
-            ask_for_dicom(result, self.scan)
+            ask_for_dicom(result, anatomy.views or {"": self.scan})
         return result
 
 
@@ -53,15 +56,8 @@ def prepare(analysis: Analysis, study: Study, request: Request[Any], options: Op
     if dicom := bool(options.get("dicom")):
         check_is_dicom(study)
     area, indexing = body_surface(study, options.get("height"), options.get("weight"))
-    if analysis.takes_views:
-        views = choose_long_axes(study, analysis, options.get("series"))
-        check_points(request.points, [views.images[name] for name in views.series], options.get("points"))
-        series, request = views.series[views.longest], replace(request, body_surface_m2=area, views=views.images)
-        return Job(analysis, series, series.image, request, indexing, dicom, views, getattr(study, "name", ""))
-    series, choosing = choose(study, analysis, options.get("series"))
-    scan, request = series.image, replace(request, body_surface_m2=area)
-    if MODALITY[analysis.series_kind] == "CT":
-        # Only CT, whose labels lie on a working grid. Those of MRI and echo keep the input's own.
-        scan = in_axial_order(scan)
-    check_points(request.points, [scan], options.get("points"))
-    return Job(analysis, series, scan, request, [*scan.findings, *choosing, *indexing], dicom=dicom)
+    choose = choose_long_axes if analysis.takes_views else choose_series
+    choice = choose(study, analysis, options.get("series"))
+    check_points(request.points, list(choice.images.values()), options.get("points"))
+    request = replace(request, body_surface_m2=area, views=choice.views)
+    return Job(analysis, choice, choice.scan, request, indexing, dicom, study.name)

@@ -1,10 +1,10 @@
 """Picks the long-axis series that an analysis of several views looks at, and says what became of each."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from functools import partial
 
 from chordae.analyses import Analysis
-from chordae.api.choice import Wanted, check_modality, fitting, ids_in, named, nothing_fits
+from chordae.api.choice import Choice, Wanted, check_modality, fitting, ids_in, named, nothing_fits
 from chordae.core.errors import Refusal
 from chordae.core.findings import Finding
 from chordae.core.image import Image
@@ -15,62 +15,25 @@ MOST_CANDIDATES = 12
 MOST_UNRECOGNISED_SLICES = 5
 
 
-@dataclass(frozen=True, eq=False)
-class LongAxes:
-    series: dict[str, Series]
-    """By what each was taken for, as `4ch`, `4ch-2` or `view`."""
-    images: dict[str, Image]
-    """The same names, and the short-axis stack if there is one."""
-    unread: list[Finding]
-    tagged: bool
-
-    @property
-    def longest(self) -> str:
-        """The first of those with most frames."""
-        return max(self.series, key=lambda name: self.series[name].shape[0])
-
-    def findings(self, used: Mapping[str, Image]) -> list[Finding]:
-        """`used` are the images that were measured, by what their content showed them to be."""
-        keys = {view: next(key for key in self.series if self.images[key] is image) for view, image in used.items()}
-        findings = list(dict.fromkeys(finding for image in used.values() for finding in image.findings)) + self.unread
-        if not self.tagged:
-            message = f"The file was taken for a {VIEW_NAMES[next(iter(keys))]} view, by its content."
-            return [*findings, Finding("info", "series-used", message)]
-        listed = "; ".join(f"{VIEW_NAMES[view]}, {self.series[key]}" for view, key in keys.items())
-        findings.append(Finding("info", "series-used", f"Measured from: {listed}."))
-        for view, key in keys.items():
-            if not key.startswith(view):
-                one = self.series[key]
-                message = f"By its content, {one} is a {VIEW_NAMES[view]} view. By its place: {one.recognition.reason}"
-                findings.append(Finding("warning", "view-renamed", message))
-        for key, one in self.series.items():
-            if key not in keys.values():
-                view = one.recognition.view or ""
-                if view in VIEW_NAMES and view not in used and one.kind == "long-axis cine":
-                    message = f"No {VIEW_NAMES[view]} view of the mitral valve was found in {one}, so it is left out."
-                    findings.append(Finding("warning", "view-left-out", f"{message} It may show the right heart."))
-                else:
-                    message = f"Not measured, as it shows the valve less clearly or not at all: {one}."
-                    findings.append(Finding("info", "other-series", f"{message} --series can choose it."))
-        return findings
-
-
-def choose_long_axes(study: Study, analysis: Analysis, wanted: Wanted) -> LongAxes:
+def choose_long_axes(study: Study, analysis: Analysis, wanted: Wanted) -> Choice:
     """The series that were asked for, or else all that may be a view. Their content decides among them later."""
     asked = [one for name in ids_in(wanted) for one in _asked_for(study, analysis, name)]
     stacks = [one for one in asked or study.series if one.kind == "short-axis cine" and study.tagged]
     asked = [one for one in dict.fromkeys(asked) if one not in stacks]
     chosen = asked or (_candidates(study, analysis) if study.tagged else list(study.series))
-    if not chosen or (ids_in(wanted) and not asked):
-        raise nothing_fits(study, analysis) if not chosen else Refusal(_only_a_stack(stacks[0]))
+    if not chosen:
+        raise nothing_fits(study, analysis)
+    if ids_in(wanted) and not asked:
+        raise _only_a_stack(stacks[0])
     if len(chosen) > MOST_CANDIDATES:
         raise Refusal(f"{len(chosen)} series may be long-axis views. Choose up to {MOST_CANDIDATES} with --series.")
+    # By what each was taken for, as `4ch`, `4ch-2` or `view`.
     series: dict[str, Series] = {}
     images, refusals = {}, []
     for one in chosen:
         check_modality(one, analysis)
         if one.kind != analysis.series_kind and min(one.shape[1:]) > MOST_UNRECOGNISED_SLICES:
-            raise Refusal(_only_a_stack(one))
+            raise _only_a_stack(one)
         view = one.recognition.view if one.recognition.view in VIEW_NAMES else "view"
         key = str(view) if view not in series else f"{view}-{len(series) + 1}"
         try:
@@ -81,10 +44,39 @@ def choose_long_axes(study: Study, analysis: Analysis, wanted: Wanted) -> LongAx
             refusals.append((one, refusal))
     if not series:
         raise refusals[0][1]
-    if stacks and (stack := _readable(max(stacks, key=lambda one: one.recognition.merit))):
-        images[SHORT_AXIS] = stack
+    stack = _readable(max(stacks, key=lambda one: one.recognition.merit)) if stacks else None
     unread = [Finding("warning", "view-left-out", f"Left out: {one}. {refusal}") for one, refusal in refusals]
-    return LongAxes(series, images, unread, study.tagged)
+    longest = max(images.values(), key=lambda image: image.frame_count)
+    views = images | ({SHORT_AXIS: stack} if stack else {})
+    return Choice(longest, images, partial(_findings, series, unread, study.tagged), views)
+
+
+def _findings(
+    series: dict[str, Series], unread: list[Finding], tagged: bool, used: Mapping[str, Image]
+) -> list[Finding]:
+    """`used` are the images that were measured, by what their content showed them to be."""
+    keys = {view: next(key for key, one in series.items() if one.image is image) for view, image in used.items()}
+    findings = list(dict.fromkeys(finding for image in used.values() for finding in image.findings)) + unread
+    if not tagged:
+        message = f"The file was taken for a {VIEW_NAMES[next(iter(keys))]} view, by its content."
+        return [*findings, Finding("info", "series-used", message)]
+    listed = "; ".join(f"{VIEW_NAMES[view]}, {series[key]}" for view, key in keys.items())
+    findings.append(Finding("info", "series-used", f"Measured from: {listed}."))
+    for view, key in keys.items():
+        if not key.startswith(view):
+            one = series[key]
+            message = f"By its content, {one} is a {VIEW_NAMES[view]} view. By its place: {one.recognition.reason}"
+            findings.append(Finding("warning", "view-renamed", message))
+    return findings + [_left_out(one, used) for key, one in series.items() if key not in keys.values()]
+
+
+def _left_out(series: Series, used: Mapping[str, Image]) -> Finding:
+    view = series.recognition.view or ""
+    if view in VIEW_NAMES and view not in used and series.kind == "long-axis cine":
+        message = f"No {VIEW_NAMES[view]} view of the mitral valve was found in {series}, so it is left out."
+        return Finding("warning", "view-left-out", f"{message} It may show the right heart.")
+    message = f"Not measured, as it shows the valve less clearly or not at all: {series}."
+    return Finding("info", "other-series", f"{message} --series can choose it.")
 
 
 def _asked_for(study: Study, analysis: Analysis, name: str) -> list[Series]:
@@ -103,8 +95,8 @@ def _candidates(study: Study, analysis: Analysis) -> list[Series]:
     return proper + [one for one in study.series if one.recognition.stands_in_for == analysis.series_kind]
 
 
-def _only_a_stack(series: Series) -> str:
-    return (
+def _only_a_stack(series: Series) -> Refusal:
+    return Refusal(
         f"A long-axis cine is one plane through the beat, but {series} is a stack of slices. Give long-axis views: "
         "as DICOM, or one as a 4D file with a single slice and time last."
     )

@@ -64,10 +64,9 @@ class Result:
         `overwrite` replaces an earlier result and nothing else. A file of it that was edited since is kept under
         another name; those names are returned.
         """
-        for result in self.analyses.values():
-            for each in filter(None, (result, result.automatic)):
-                each.study_name = each.study_name or Path(out).resolve().name
-        kept = write_folder(Path(out), self._files_with_corrections(), overwrite, self.inputs)
+        folder_name = Path(out).resolve().name
+        named = replace(self, analyses={name: _named(result, folder_name) for name, result in self.analyses.items()})
+        kept = write_folder(Path(out), named._files_with_corrections(), overwrite, self.inputs)
         for result in self.analyses.values():
             if result.source:
                 remember(result.source, Path(out))
@@ -102,3 +101,9 @@ class Result:
         yield "report.html", render_report(self.analyses, self.skipped, self.shared_files).encode()
         yield "measurements.csv", measurements_table(self.analyses)
         yield "results.json", json.dumps(self.to_dict(), allow_nan=False).encode()
+
+
+def _named(result: AnalysisResult, name: str) -> AnalysisResult:
+    """A copy whose study is called `name`, unless it has a name of its own."""
+    automatic = result.automatic and _named(result.automatic, name)
+    return replace(result, study_name=result.study_name or name, automatic=automatic)

@@ -120,7 +120,7 @@ def analyze(
 def _add_command(analysis: Analysis) -> None:
     methods = f"One of: {', '.join(analysis.methods)}. The first is the default."
     points = f"Use these points (.mrk.json, .fcsv or CSV) instead of finding them: {', '.join(analysis.point_names)}."
-    if analysis.takes_atlases:
+    if analysis.least_points:
         points = f"Three or more of these landmarks (.mrk.json, .fcsv or CSV): {', '.join(analysis.point_names)}."
         points += " Without a file, place them with `chordae review STUDY`."
     which = "Name the views: repeat it, or use commas." if analysis.takes_views else "Choose among fitting series."

@@ -34,3 +34,5 @@ class Anatomy:
     """The scan on `grid`, where that is not its own: pictures then need no second reading."""
     sheet: Mesh | None = None
     """The medial sheet of a thin structure, with a radius and a label at each vertex."""
+    views: dict[str, Image] = field(default_factory=dict)
+    """Those of `request.views` that were measured, by what their content showed them to be."""

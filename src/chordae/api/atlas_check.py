@@ -1,20 +1,13 @@
-"""`chordae.cusps`, and the check of a folder of atlases."""
+"""`chordae.check_atlas`."""
 
-from typing import TYPE_CHECKING, Unpack
+from typing import TYPE_CHECKING
 
 from chordae.analyses import ANALYSES
 from chordae.api.atlases import atlas_source
-from chordae.api.commands import StudyLike, run
-from chordae.api.options import File, Options, SettingValues, make_request
-from chordae.api.result import Result
+from chordae.api.options import File, SettingValues, make_request
 
 if TYPE_CHECKING:
     from chordae.evaluation.atlases import AtlasCheck
-
-
-def cusps(study: StudyLike, **options: Unpack[Options]) -> Result:
-    """The aortic cusps, their medial model and their sizes from 3D echo, given `points` or `labels`."""
-    return run("cusps", study, **options)
 
 
 def check_atlas(folder: File | None = None, *, settings: SettingValues | None = None) -> "AtlasCheck":
