@@ -42,6 +42,17 @@ def test_each_form_gives_the_same_point(name, text, tmp_path):
     assert read(tmp_path, name, text) == {"apex": {None: [1.5, -2, 30]}}
 
 
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.fcsv", FCSV.format("", -1, -2).replace("apex,", "apex,frame 4")),
+        ("a.csv", "label,l,p,s,defined,description\napex,1,2,30,1,frame 4"),
+    ],
+)
+def test_a_point_keeps_its_frame_when_slicer_saves_it_in_another_format(name, text, tmp_path):
+    assert read(tmp_path, name, text) == {"apex": {4: [1, 2, 30]}}
+
+
 def test_thousands_beside_decimals(tmp_path):
     text = "point;x;y;z\napex;1,250;-1.088,5;1,088.5"
     assert read(tmp_path, "a.csv", text) == {"apex": {None: [1.25, -1088.5, 1088.5]}}
@@ -62,6 +73,7 @@ def test_frames_and_a_title_in_another_encoding(tmp_path):
         ("a.csv", "point,x,y,z\napex,1,2", "column z"),
         ("a.csv", "point,x,y,z,x\napex,1,2,3,4", "x comes twice"),
         ("a.csv", "point,x,y,z,frame\napex,1,2,3,-1", "not a frame"),
+        ("a.csv", "label,l,p,s,defined\napex,0,0,0,0", "line 2 was never placed"),
         ("a.csv", "point,x,y,z\napex,1,2,3\napex,1,2,4", "twice"),
         ("a.fcsv", FCSV.format("# CoordinateSystem = 2", 1, 2), "neither LPS nor RAS"),
         ("a.json", "[1, 2]", "not a 3D Slicer markups file"),

@@ -63,6 +63,14 @@ class Table:
                 raise Refusal(f"{self.path}: line {line}, column {column}: {error}.") from error
         return np.array(values)
 
+    def frames(self) -> list[int | None]:
+        """The column `frame`, with None where it is empty."""
+        values = self.numbers("frame").tolist()
+        for line, value in zip(self.lines, values, strict=True):
+            if value < 0 or value % 1 > 0:
+                raise Refusal(f"{self.path}: line {line}: {value:g} is not a frame. Give a whole number, from 0.")
+        return [None if math.isnan(value) else int(value) for value in values]
+
     def _number(self, cell: str) -> float:
         try:
             return parse_number(cell, decimal_marks="")
