@@ -1,6 +1,8 @@
 """Reads result folders back: one study's, a cohort's, or a folder of them."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,6 +12,7 @@ import numpy as np
 from chordae.core.arrays import Points
 from chordae.core.errors import Refusal
 from chordae.core.result import Measurement
+from chordae.io.corrections import MALFORMED
 from chordae.io.sources import is_litter
 from chordae.io.study_tables import read_study_table, study_names
 from chordae.io.write.document import FORMAT
@@ -17,6 +20,20 @@ from chordae.io.write.document import FORMAT
 RESULTS, COHORT_TABLE = "results.json", "cohort.csv"
 SUMMARIES = ("classifier", "evaluate")
 """Entries of `analyses` that are about many studies."""
+
+
+@contextmanager
+def stored_result(folder: Path, name: str = f"Its {RESULTS}") -> Iterator[dict[str, Any]]:
+    """What a folder's results.json holds. Where the block finds it malformed, it is refused under `name`."""
+    try:
+        content = json.loads((folder / RESULTS).read_bytes())
+        if content["format"] != FORMAT:
+            raise Refusal(f"{name} has format {content['format']}, and this version reads {FORMAT}. Update chordae.")
+        yield content
+    except OSError as error:
+        raise Refusal(f"{name} cannot be opened: {error.strerror}. Analyse the study again.") from error
+    except MALFORMED as error:
+        raise Refusal(f"{name} is damaged. Analyse the study again.") from error
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,15 +57,8 @@ class SavedStudy:
     def read(self) -> dict[str, SavedAnalysis]:
         if self.failure:
             raise Refusal(self.failure)
-        try:
-            stored = json.loads((self.folder / RESULTS).read_bytes())
-            if stored["format"] != FORMAT:
-                raise Refusal(f"Its {RESULTS} has format {stored['format']}, not {FORMAT}. Update chordae.")
+        with stored_result(self.folder) as stored:
             return {name: self._analysis(name, stored) for name in stored["analyses"] if name not in SUMMARIES}
-        except OSError as error:
-            raise Refusal(f"Its {RESULTS} cannot be opened: {error.strerror}. Analyse the study again.") from error
-        except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
-            raise Refusal(f"Its {RESULTS} is damaged. Analyse the study again.") from error
 
     def _analysis(self, name: str, document: dict[str, Any]) -> SavedAnalysis:
         stored, options = document["analyses"][name], document.get("sources", {}).get(name, {}).get("options", {})
