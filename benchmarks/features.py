@@ -19,16 +19,23 @@ TIME_LIMIT = 11
 """About ten."""
 SHARE_LIMIT = 0.2
 REPORT_LIMIT_MB = 15
-COMMANDS = {"train_classifier": ("classifier", "train"), "predict_classifier": ("classifier", "predict")}
+COMMANDS = {
+    "train_classifier": ("classifier", "train"),
+    "predict_classifier": ("classifier", "predict"),
+    "check_atlas": ("atlas", "check"),
+    "build_templates": ("templates", "build"),
+}
+ONLY_PRINTING = ("inspect", "check_atlas")
 THROUGH_THE_API = """
 import json, sys, time
 marks = [time.perf_counter()]
 import chordae
 function, arguments, options, out = json.loads(sys.argv[1])
 for run in ("first", "second"):
-    result = getattr(chordae, function)(*arguments, **options)
+    file = [f"{out}/{run}"] if function == "build_templates" else []
+    result = getattr(chordae, function)(*arguments, *file, **options)
     marks.append(time.perf_counter())
-    if function != "inspect":
+    if hasattr(result, "save"):
         result.save(f"{out}/{run}")
     del result
     marks.append(time.perf_counter())
@@ -41,13 +48,13 @@ print(json.dumps(marks))
 class Use:
     function: str
     arguments: tuple[Path, ...]
-    options: dict[str, Path | bool] = field(default_factory=dict)
+    options: dict[str, Path | str | int] = field(default_factory=dict)
 
     def command(self, out: Path) -> list[object]:
         words: list[object] = [*CHORDAE, *COMMANDS.get(self.function, [self.function]), *self.arguments]
         for name, value in self.options.items():
             words += [f"--{name}"] if value is True else [f"--{name}", value]
-        return words if self.function == "inspect" else [*words, "-o", out]
+        return words if self.function in ONLY_PRINTING else [*words, "-o", out]
 
 
 @dataclass(frozen=True)
@@ -73,18 +80,31 @@ def _evaluate(frames: int) -> Use:
     return Use("evaluate", (results / "clustering", results / "network" / "cine" / "labels.nii.gz"))
 
 
-def _on(function: str, study: Callable[[int], Path], file: str = "", **options: bool) -> Callable[[int], Use]:
+def _on(function: str, study: Callable[[int], Path], file: str = "", **options: bool | str) -> Callable[[int], Use]:
     return lambda size: Use(function, (study(size) / file,), dict(options))
 
 
 FULL_SIZE = "{} phases of 240 × 512 × 512"
 FEATURES = {
     "inspect": Feature("`inspect`", FULL_SIZE, _on("inspect", inputs.full_size_phases), (2, 20)),
+    "demo": Feature("`demo`", "{} frames", lambda frames: Use("demo", (), {"frames": frames}), (3, 30)),
     "ct": Feature("`ct`", "{} simulated phases", _on("ct", inputs.simulated_ct), (3, 30)),
     "ct-full": Feature("`ct`", FULL_SIZE, _on("ct", inputs.full_size_phases), (2, 20)),
     "ct-dicom": Feature("`ct --dicom`", FULL_SIZE, _on("ct", inputs.full_size_phases, dicom=True), (2, 20)),
     "cine": Feature("`cine`", "{} frames of 10 slices", _on("cine", inputs.short_axis_cine), (15, 150)),
+    "clustering": Feature(
+        "`cine --method clustering`",
+        "{} frames of 10 slices",
+        _on("cine", inputs.short_axis_cine, method="clustering"),
+        (4, 40),
+    ),
     "scar": Feature("`scar`", "{} slices", _on("scar", inputs.late_enhancement, "stack.nii.gz"), (6, 60)),
+    "walk": Feature(
+        "`scar --method random-walk`",
+        "{} slices",
+        _on("scar", inputs.late_enhancement, "stack.nii.gz", method="random-walk"),
+        (6, 60),
+    ),
     "mitral": Feature("`mitral`", "{} frames a view", _on("mitral", inputs.long_axis_cine), (15, 150)),
     "cusps": Feature("`cusps`", "{}³ voxels", _cusps, (104, 224)),
     "train": Feature("`classifier train`", "{} studies", lambda n: _classifier("train_classifier", n), (100, 1000)),
@@ -95,6 +115,8 @@ FEATURES = {
         (100, 1000),
     ),
     "evaluate": Feature("`evaluate`", "{} frames of 10 slices", _evaluate, (4, 40)),
+    "atlas": Feature("`atlas check`", "4 atlases of {}³ voxels", _on("check_atlas", inputs.atlases), (104, 224)),
+    "templates": Feature("`templates build`", "{} label maps", _on("build_templates", inputs.label_maps), (10, 100)),
 }
 
 
@@ -119,7 +141,7 @@ def measure(use: Use) -> Measured:
 def rows_for(feature: Feature) -> list[list[str]]:
     uses = [feature.use(size) for size in feature.sizes]
     with tempfile.TemporaryDirectory() as out:
-        run(*uses[0].command(Path(out)))  # So that nothing below pays for compiling.
+        run(*uses[0].command(Path(out, "first")))  # So that nothing below pays for compiling.
     small, large = map(measure, uses)
     times = large.command.seconds / small.command.seconds, large.api_seconds / small.api_seconds
     memory = large.command.gigabytes / small.command.gigabytes

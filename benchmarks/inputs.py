@@ -4,7 +4,7 @@ import shutil
 from collections.abc import Callable
 from dataclasses import replace
 from functools import wraps
-from itertools import chain
+from itertools import chain, cycle
 from pathlib import Path
 
 import nibabel
@@ -111,6 +111,22 @@ def echo(folder: Path, side: int) -> None:
     """scan/image.nrrd, a cube, and its hinges in scan/points.csv."""
     simulated = simulate_echo(SEED, 0.85, shape=(side,) * 3)
     write_atlases([replace(simulated.atlas("scan"), points=simulated.landmarks(HINGES, 2.0))], folder)
+
+
+@kept
+def atlases(folder: Path, side: int) -> None:
+    openings = enumerate((0.5, 0.65, 0.8, 0.95))
+    write_atlases(
+        [simulate_echo(SEED + n, open_by, shape=(side,) * 3).atlas(f"{n}") for n, open_by in openings], folder
+    )
+
+
+@kept
+def label_maps(folder: Path, count: int) -> None:
+    """Real ones, each used several times where there are too few."""
+    files = cycle(sorted((DATA / "scar" / "emidec").glob("*_labels.nii.gz")))
+    for number in range(count):
+        (folder / f"{number}.nii.gz").symlink_to(next(files))
 
 
 @kept
