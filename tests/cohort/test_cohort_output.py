@@ -98,19 +98,26 @@ def test_only_a_table_that_needs_it_has_a_byte_order_mark(folder, out, richer):
     assert (out / "dictionary.csv").read_bytes().startswith(b"\xef\xbb\xbfcolumn,unit,")
 
 
-def test_the_classifier_reads_the_gathered_features(tmp_path):
+def test_the_gathered_features_name_their_own_doubts_and_the_classifier_reads_them(tmp_path):
+    def findings(level, *codes):
+        return [{"level": level, "code": code, "message": ""} for code in codes]
+
     random, summaries, columns = np.random.default_rng(0), [Summary("failed", {}, status="failed")], Columns()
     for number in range(40):
         carried = {"subject": f"{number // 2:03}" if number > 1 else "", "label": str(number // 20)}
         summaries.append(Summary(f"s{number}", carried))
         features = dict(zip(FEATURE_NAMES, (random.normal(size=187) + 3 * (number // 20)).tolist(), strict=True))
         mitral = {"measurements": {}, "curves": {}, "findings": [], "features": features}
-        fill(summaries[-1], Numbers({"analyses": {"mitral": mitral}}, {}, []), columns)
+        if number == 1:
+            mitral["findings"] = [*findings("info", "series-used"), *findings("warning", "jumps", "jumps", "no-ring")]
+        cine = {"measurements": {}, "curves": {}, "findings": findings("warning", "base-not-covered")}
+        fill(summaries[-1], Numbers({"analyses": {"cine": cine, "mitral": mitral}}, {}, []), columns)
     (tmp_path / "features.csv").write_bytes(dict(table_files(summaries, columns))["mitral-features.csv"])
     rows = read_rows(tmp_path / "features.csv")
     (table,) = read_features([tmp_path / "features.csv"])
     assert table.numbers(FEATURE_NAMES[-1])[-1] == features[FEATURE_NAMES[-1]] and table.numbers("label").sum() == 20
-    assert list(rows[0]) == ["study", "subject", "label", *FEATURE_NAMES]
+    assert list(rows[0]) == ["study", "subject", "label", "warnings", *FEATURE_NAMES]
+    assert [row["warnings"] for row in rows[:3]] == ["", "mitral.jumps mitral.no-ring", ""]
     assert [row["subject"] for row in rows[:4]] == ["s0", "s1", "001", "001"] and len(rows) == 40
 
 

@@ -86,7 +86,7 @@ def _show(done: "Cohort") -> None:
     lines += [f"Failed {study}: {' '.join(why.split())}" for study, why in list(failed.items())[:MOST_LISTED]]
     if len(failed) > MOST_LISTED:
         lines.append(f"The table has the reasons of {len(failed) - MOST_LISTED:,} more.")
-    to_check = sum(bool(one.warnings or one.outlying) for one in done.summaries)
+    to_check = sum(bool(one.doubtful or one.outlying) for one in done.summaries)
     lines.append(
         f"{count:,} {'study' if count == 1 else 'studies'}: {done.analysed:,} analysed, {done.unchanged:,} unchanged, "
         f"{len(failed):,} failed in whole or in part; {to_check:,} doubtful or outlying."

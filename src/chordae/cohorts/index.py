@@ -15,13 +15,13 @@ def render_index(summaries: Sequence[Summary], columns: Columns, tables: Sequenc
     named = [column for column in measured_columns(columns) if column in columns.names]
     shown = list(dict.fromkeys([*(column for column in columns.headline if column in columns.units), *named]))
     messages: dict[str, int] = {}
-    counts = Counter(code for one in summaries for code in set(one.warnings))
+    counts = Counter(code for one in summaries for code in one.warnings)
 
     def row(one: Summary) -> dict[str, Any]:
         flags = {
             "about": ", ".join(f"{name} {value}" for name, value in one.carried.items() if value),
-            "doubtful": bool(one.warnings) or one.status == "partial",
-            "warnings": sorted(dict.fromkeys(one.warnings), key=counts.__getitem__),
+            "doubtful": one.doubtful,
+            "warnings": sorted(one.warnings, key=counts.__getitem__),
             "corrected": one.corrected,
             "outlying": {column: round(score, 1) for column, score in one.outlying.items()},
         }
@@ -45,7 +45,7 @@ def render_index(summaries: Sequence[Summary], columns: Columns, tables: Sequenc
 
 def _urgency(one: Summary, counts: Counter[str]) -> tuple[float, ...]:
     """Numbers in doubt, then studies without numbers, then the rest. A warning that most studies have says little."""
-    doubts = bool(one.warnings or one.status == "partial") + bool(one.outlying)
+    doubts = one.doubtful + bool(one.outlying)
     farthest = max(map(abs, one.outlying.values()), default=0)
-    rarity = sum(1 / counts[code] for code in sorted(set(one.warnings)))
+    rarity = sum(1 / counts[code] for code in sorted(one.warnings))
     return -doubts, -farthest, -rarity, ("failed", "partial", "pending", "ok").index(one.status)

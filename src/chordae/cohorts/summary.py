@@ -26,12 +26,17 @@ class Summary:
     values: dict[str, float] = field(default_factory=dict)
     """By `analysis.measurement`."""
     warnings: list[str] = field(default_factory=list)
+    """Each `analysis.code` once."""
     corrected: bool = False
     beats: dict[str, tuple[dict[str, Any], dict[str, Any]]] = field(default_factory=dict)
     """The timing and curves of each analysis, as results.json has them."""
     features: dict[str, float | None] = field(default_factory=dict)
     outlying: dict[str, float] = field(default_factory=dict)
     """The robust z-score of each measurement that lies far from the cohort's."""
+
+    @property
+    def doubtful(self) -> bool:
+        return bool(self.warnings) or self.status == "partial"
 
 
 @dataclass
@@ -53,15 +58,15 @@ def fill(summary: Summary, numbers: Numbers, columns: Columns) -> None:
         for name, found in own["measurements"].items():
             column = sys.intern(f"{analysis}.{name}")
             summary.values[column], columns.units[column] = found["value"], found["unit"]
-        for finding in own["findings"]:
-            if finding["level"] == "warning":
-                summary.warnings.append(f"{analysis}.{finding['code']}")
-                messages.append(finding["message"])
+        warnings = [finding for finding in own["findings"] if finding["level"] == "warning"]
+        summary.warnings += dict.fromkeys(f"{analysis}.{finding['code']}" for finding in warnings)
+        messages += [finding["message"] for finding in warnings]
         summary.corrected |= own.get("corrected", False)
         summary.beats[analysis] = own.get("timing", {}), own["curves"]
     features = document["analyses"].get("mitral", {}).get("features", {})
     summary.features = {sys.intern(name): value for name, value in features.items()}
-    summary.status, summary.message = "partial" if failed else "ok", " ".join(dict.fromkeys(messages))
+    summary.status = "partial" if failed else "ok"
+    summary.message = " ".join(dict.fromkeys(messages))
 
 
 def mark_outliers(summaries: Sequence[Summary], columns: Iterable[str]) -> None:

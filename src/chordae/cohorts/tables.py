@@ -60,7 +60,7 @@ def cohort_rows(summaries: Sequence[Summary], columns: Columns) -> Iterator[dict
             "message": " ".join(one.message.translate(PLAIN_SIGNS).split()),
             **{name: one.carried.get(name) or None for name in carried},
             **{column: one.values.get(column) for column in measured},
-            "warnings": " ".join(dict.fromkeys(one.warnings)),
+            "warnings": " ".join(one.warnings),
             "outlying": " ".join(one.outlying),
             "corrected": one.corrected,
             "folder": _folder(one),
@@ -120,11 +120,12 @@ def _features(summaries: Sequence[Summary], labelled: bool) -> Iterator[Cells]:
     """A study without a subject is its own, so that cross-validation can keep each subject on one side."""
     names = list(dict.fromkeys(name for one in summaries for name in one.features))
     label = ["label"] if labelled else []
-    yield "study", "subject", *label, *names
+    yield "study", "subject", *label, "warnings", *names
     for one in summaries:
         if one.features:
             subject = one.carried.get("subject") or one.study
-            yield one.study, subject, *map(one.carried.get, label), *map(one.features.get, names)
+            warnings = " ".join(code for code in one.warnings if code.startswith("mitral."))
+            yield one.study, subject, *map(one.carried.get, label), warnings, *map(one.features.get, names)
 
 
 def _dictionary(headers: dict[str, list[str]], columns: Columns) -> Iterator[Cells]:
