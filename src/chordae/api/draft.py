@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from chordae.api.case import Case
+from chordae.core.anatomy import Anatomy
 from chordae.core.corrections import Corrections, Edit
 from chordae.core.image import Image
 from chordae.core.result import AnalysisResult
@@ -27,9 +28,14 @@ class Draft:
         return _flat(self._history[self._position])
 
     @property
+    def anatomy(self) -> Anatomy:
+        assert self.current.anatomy is not None
+        return self.current.anatomy
+
+    @property
     def images(self) -> dict[str, Image]:
         """An analysis of several views says which of them it used, and what it took each for."""
-        return getattr(self.current.anatomy, "views", None) or self.case.images
+        return self.anatomy.views or self.case.images
 
     @property
     def can_undo(self) -> bool:

@@ -10,7 +10,8 @@ import numpy as np
 
 from chordae.analyses import ANALYSES
 from chordae.api.options import Options
-from chordae.api.sources import FILE_OPTIONS, recall, repeated
+from chordae.api.sources import FILE_OPTIONS, repeated
+from chordae.api.whereabouts import recall
 from chordae.core.corrections import Source
 from chordae.core.errors import Refusal
 from chordae.core.image import Image

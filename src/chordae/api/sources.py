@@ -1,53 +1,62 @@
-"""How a run is recorded, so that it can be repeated.
+"""The options of a run as plain data, so that the run can be repeated."""
 
-Options go into the result. Paths may hold a patient's name and results are passed on, so paths go into private notes
-in the user's own state folder.
-"""
-
-import hashlib
 import json
-import os
-import tempfile
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
-from dataclasses import fields
+from dataclasses import asdict
 from os import PathLike
 from pathlib import Path
 from typing import Any, cast
 from weakref import WeakKeyDictionary
 
+from chordae.api.choice import ids_in
 from chordae.api.options import Options
+from chordae.api.whereabouts import remember as remember
 from chordae.core.corrections import Edit, PlacedPoints, Source
 from chordae.core.errors import Refusal
 from chordae.core.request import Request
 from chordae.core.study import Study
-from chordae.io.corrections import MALFORMED, plain_edit, plain_source, read_edit
+from chordae.io.corrections import MALFORMED, plain_edit, read_edit
 
 FILE_OPTIONS = ("labels", "templates", "atlas")
 NOT_REPEATED = ("corrections", "dicom")
-STATE_VARIABLE = "CHORDAE_STATE"
-MOST_NOTED = 20
 
 opened_from: WeakKeyDictionary[Study, Path] = WeakKeyDictionary()
 
 
 def source_of(study: Study, scan: dict[str, Any], request: Request[Any], options: Options) -> Source:
-    given = {key: value for key, value in options.items() if value is not None and key not in NOT_REPEATED}
-    settings = {one.name: getattr(request.settings, one.name) for one in fields(request.settings)}
-    changed = {one.name: settings[one.name] for one in fields(request.settings) if settings[one.name] != one.default}
-    recorded = given | {"method": request.method, "settings": changed, "points": plain_points(request.points)}
-    recorded |= {key: True for key in FILE_OPTIONS if key in given}
-    if isinstance(renumbering := given.get("label_map"), Mapping):
-        recorded["label_map"] = ",".join(f"{old}={new}" for old, new in renumbering.items())
+    given: Mapping[str, Any] = options
     files = {key: Path(path).absolute() for key in FILE_OPTIONS if isinstance(path := given.get(key), str | PathLike)}
     if study in opened_from:
         files["study"] = opened_from[study]
+    return Source(scan, plain_options(request, options), files)
+
+
+def plain_options(request: Request[Any], options: Options) -> dict[str, Any]:
+    """The method, and whatever else was not left at its default."""
+    given = {key: value for key, value in options.items() if value is not None and key not in NOT_REPEATED}
+    defaults = asdict(type(request.settings)())
+    settings = {name: value for name, value in asdict(request.settings).items() if value != defaults[name]}
+    recorded = given | {"method": request.method, "settings": settings, "points": _plain_points(request.points)}
+    recorded |= {key: True for key in FILE_OPTIONS if key in given}
+    if isinstance(renumbering := given.get("label_map"), Mapping):
+        recorded["label_map"] = ",".join(f"{old}={new}" for old, new in renumbering.items())
     # Through JSON, so that numpy's numbers and tuples become what a file would give back.
     plain = json.loads(json.dumps(recorded, default=lambda value: value.tolist()))
-    return Source(scan, {key: value for key, value in plain.items() if value not in ([], {})}, files)
+    return {key: value for key, value in plain.items() if value not in ([], {})}
 
 
-def plain_points(points: PlacedPoints) -> list[dict[str, Any]]:
+def differing(one: dict[str, Any], other: dict[str, Any]) -> set[str]:
+    """The names of the plain options that are not the same in both."""
+
+    def comparable(options: dict[str, Any], key: str) -> object:
+        if key == "points":
+            return _plain_points(placed(options.get(key, ())))  # Rounded, as they are once read from a file.
+        return ids_in(options.get(key)) if key == "series" else options.get(key)
+
+    return {key for key in Options.__annotations__ if comparable(one, key) != comparable(other, key)}
+
+
+def _plain_points(points: PlacedPoints) -> list[dict[str, Any]]:
     return [
         plain_edit(Edit("point", name, frame, position))
         for name, frames in points.items()
@@ -82,39 +91,3 @@ def placed(points: Iterable[Any]) -> PlacedPoints:
             raise Refusal(f"Expected a point, but got a {edit.kind} correction.")
         found.setdefault(edit.name, {})[row.get("frame")] = edit.place
     return found
-
-
-def _note(source: Source) -> Path:
-    state = os.environ.get("XDG_STATE_HOME") or os.environ.get("LOCALAPPDATA") or Path.home() / ".local" / "state"
-    name = hashlib.sha256(json.dumps(plain_source(source), sort_keys=True).encode()).hexdigest()[:32]
-    return Path(os.environ.get(STATE_VARIABLE) or Path(state, "chordae"), "studies", f"{name}.json")
-
-
-def _noted(source: Source) -> dict[str, dict[str, str]]:
-    """The paths of each run like this one, by its result folder, from first to last."""
-    try:
-        return dict(json.loads(_note(source).read_bytes()))
-    except (OSError, RuntimeError, *MALFORMED):
-        return {}
-
-
-def remember(source: Source, out: Path) -> None:
-    """Note where the inputs of the result in `out` are. Without a home to write in, `review` will ask for them."""
-    if not source.files:
-        return
-    runs = _noted(source) | {str(out.resolve()): {key: str(path) for key, path in source.files.items()}}
-    with suppress(OSError, RuntimeError):
-        note = _note(source)
-        note.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with tempfile.NamedTemporaryFile("w", dir=note.parent, delete=False) as fresh:
-            json.dump(dict(list(runs.items())[-MOST_NOTED:]), fresh)
-        Path(fresh.name).replace(note)
-
-
-def recall(source: Source, out: Path) -> dict[str, Path]:
-    """The inputs that are still where they were. A result that has moved is taken for the latest run like it."""
-    runs = _noted(source)
-    own = runs.get(str(out.resolve()), {})
-    # The fingerprint vouches for another run's study, but its labels may be another reader's.
-    others = [(key, path) for run in runs.values() for key, path in run.items() if key == "study" or not own]
-    return {key: Path(path) for key, path in (*others, *own.items()) if Path(path).exists()}

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from chordae.api import Options
+from chordae.api.options import Options
 
 OWN_FOLDER = "cohort-files"
 """In OUT, for what the studies share and what a later run needs."""

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any, cast
 
 from chordae.analyses import ANALYSES
-from chordae.api import Options
 from chordae.api.commands import share_out
-from chordae.api.options import check_analysis, make_request, read_renumbering
+from chordae.api.options import Options, check_analysis, make_request
+from chordae.api.renumbering import read_renumbering
 from chordae.cohorts.entries import find_studies
 from chordae.cohorts.job import Job
 from chordae.cohorts.manifest import Manifest, Row, read_manifest

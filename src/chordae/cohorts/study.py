@@ -5,10 +5,10 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-from chordae import api
 from chordae.analyses import ANALYSES
 from chordae.api.choice import fitting
-from chordae.api.commands import share_out
+from chordae.api.commands import analyze, inspect, run, share_out
+from chordae.api.result import Result
 from chordae.cohorts import record
 from chordae.cohorts.destination import write_whole
 from chordae.cohorts.job import OWN_FOLDER, Job, Outcome
@@ -55,13 +55,13 @@ def _bring_up_to_date(job: Job) -> Outcome:
 
 def _opened(job: Job) -> Study:
     try:
-        return api.inspect(job.path)
+        return inspect(job.path)
     except Refusal as refusal:
         # Further lines list the dates and file names of each patient, which must not reach the tables.
         raise Refusal(str(refusal).partition("\n")[0]) from refusal
 
 
-def _save(job: Job, result: api.Result) -> None:
+def _save(job: Job, result: Result) -> None:
     job.own_file("records").unlink(missing_ok=True)
     file = job.folder / CORRECTIONS
     applied = {name: own.corrections for name, own in result.analyses.items() if own.corrections}
@@ -78,7 +78,7 @@ def _save(job: Job, result: api.Result) -> None:
     write_whole(job.own_file("thumbnails"), thumbnail(result.analyses.values()))
 
 
-def _corrected(job: Job, study: Study) -> api.Result:
+def _corrected(job: Job, study: Study) -> Result:
     """With the saved corrections or, where those no longer fit, without them and with a warning."""
     file = job.folder / CORRECTIONS
     try:
@@ -94,10 +94,10 @@ def _corrected(job: Job, study: Study) -> api.Result:
     return _measured(job, study, None)
 
 
-def _measured(job: Job, study: Study, corrections: Path | None) -> api.Result:
+def _measured(job: Job, study: Study, corrections: Path | None) -> Result:
     options: dict[str, Any] = {**job.options, "corrections": corrections}
     if job.analysis:
-        return api.run(job.analysis, study, **_spelled_out(job.analysis, options))
+        return run(job.analysis, study, **_spelled_out(job.analysis, options))
     shares = share_out(options.pop("settings"))
     each: dict[str, Any] = {name: _spelled_out(name, {"settings": shares[name]}) for name in ANALYSES}
     fit = [analysis for analysis in ANALYSES.values() if fitting(study, analysis)]
@@ -110,7 +110,7 @@ def _measured(job: Job, study: Study, corrections: Path | None) -> api.Result:
         each[taker]["points"] = points
     if "frame" in options:
         each["cusps"]["frame"] = options.pop("frame")
-    return api.analyze(study, each=each, **options)
+    return analyze(study, each=each, **options)
 
 
 def _spelled_out(name: str, options: dict[str, Any]) -> dict[str, Any]:

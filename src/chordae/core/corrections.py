@@ -53,6 +53,8 @@ class Corrections:
     edits: tuple[Edit, ...] = ()
     gave: dict[str, float] = field(default_factory=dict)
     """The headline numbers that the reader saw and saved."""
+    chosen: tuple[str, ...] = ()
+    """The options that the reader set, changed or removed. The others came with the result that was opened."""
 
 
 @dataclass(eq=False, kw_only=True)

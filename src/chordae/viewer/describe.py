@@ -4,7 +4,7 @@ from dataclasses import asdict
 from typing import Any
 
 from chordae.analyses import ANALYSES, Analysis
-from chordae.api.case import LEAST_POINTS, summary
+from chordae.api.case import summary
 from chordae.api.choice import fitting
 from chordae.api.draft import Draft
 from chordae.api.session import Session
@@ -46,7 +46,7 @@ def _analysis(analysis: Analysis, session: Session) -> dict[str, Any]:
         "takesViews": analysis.takes_views,
         "methods": analysis.methods,
         "points": [describe_part(name) for name in analysis.point_names],
-        "leastPoints": LEAST_POINTS.get(analysis.name, 0),
+        "leastPoints": analysis.least_points,
         "fitting": [one.id for one in fitting(session.study, analysis)],
         "possible": [one.id for one in session.study.series if one.shape[0] and one.modality in (None, modality)],
         "hasResult": analysis.name in session.analyses,
@@ -68,7 +68,7 @@ def describe_result(draft: Draft) -> dict[str, Any]:
         "findings": [asdict(finding) for finding in result.findings if finding.code != "corrected"],
         "notices": draft.notices,
         "takes": {kind: [describe_part(name) for name in names if name] for kind, names in draft.case.takes.items()},
-        "middle": None if in_volume or job.long_axes else ventricle_middle(draft).tolist(),
+        "middle": None if in_volume or job.analysis.takes_views else ventricle_middle(draft).tolist(),
         "marks": marks(draft),
         "rings": rings(draft) if in_volume else [],
         "outlines": [

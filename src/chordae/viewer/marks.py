@@ -58,10 +58,8 @@ def _by_frame(track: Points | None) -> list[Any]:
 
 
 def ventricle_middle(draft: Draft) -> Vector:
-    anatomy = draft.current.anatomy
-    assert anatomy is not None
-    cavity = next(mask for labels in anatomy.labels if (mask := labels == Label.LV.value).any())
-    return anatomy.grid.to_world(centroid(cavity).round())
+    cavity = next(mask for labels in draft.anatomy.labels if (mask := labels == Label.LV.value).any())
+    return draft.anatomy.grid.to_world(centroid(cavity).round())
 
 
 def _seed(draft: Draft) -> Points:

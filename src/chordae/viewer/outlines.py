@@ -28,15 +28,14 @@ def volume_labels(draft: Draft) -> dict[int, str]:
 
 
 def slice_names(draft: Draft) -> list[str]:
-    takes, anatomy = draft.case.takes, draft.current.anatomy
+    takes, anatomy = draft.case.takes, draft.anatomy
     painted = [name for name in takes.get("paint", ()) if name != "myocardium"]
     return [*takes.get("contour", ()), *painted, *(anatomy.regions if isinstance(anatomy, WithRegions) else ())]
 
 
 def slice_outlines(draft: Draft, frame: int, plane: Callable[[Array], Array], grid: Grid) -> Outlines:
     """Each encloses exactly its pixels' centres, so that one that is sent back unchanged changes no label."""
-    anatomy = draft.current.anatomy
-    assert anatomy is not None
+    anatomy = draft.anatomy
     labels = plane(anatomy.labels[frame])
     masks = {name: inside(name, labels) for name in draft.case.takes.get("contour", ())}
     masks |= {"scar": scar_mask(labels), "no_reflow": labels == Label.NO_REFLOW.value}
@@ -48,8 +47,7 @@ def slice_outlines(draft: Draft, frame: int, plane: Callable[[Array], Array], gr
 def plane_outlines(draft: Draft, frame: int, sheet: Grid) -> Outlines:
     from chordae.algorithms.sampling import nearest
 
-    anatomy = draft.current.anatomy
-    assert anatomy is not None
+    anatomy = draft.anatomy
     if frame >= len(anatomy.labels):
         return {}
     reach = sheet.to_index(anatomy.grid.corners)[:, 1:]

@@ -98,8 +98,9 @@ class StackView(View):
         def plane(volume: Array) -> Array:
             return self._order.standard(volume[None])[0, index]
 
-        labelled = draft and draft.current.anatomy and draft.current.anatomy.labels.shape[1:] == kept.shape
-        return Sheet(plane(voxels), grid, slice_outlines(draft, frame, plane, grid) if draft and labelled else {})
+        if draft and draft.anatomy.labels.shape[1:] == kept.shape:
+            return Sheet(plane(voxels), grid, slice_outlines(draft, frame, plane, grid))
+        return Sheet(plane(voxels), grid, {})
 
 
 class VolumeView(View):

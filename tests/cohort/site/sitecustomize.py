@@ -8,12 +8,12 @@ from pathlib import Path
 from types import SimpleNamespace
 
 if "chordae.cohorts.runner" in " ".join(sys.orig_argv):
-    from chordae import api
+    from chordae.cohorts import study
     from chordae.core.threads import usable_cores
     from tests.api import stand_in
 
     stand_in.install(SimpleNamespace(setattr=setattr))
-    inspect, left_behind = api.inspect, []
+    inspect, left_behind = study.inspect, []
 
     def misbehaving(path: Path):
         with (path.parent / ".log").open("a") as log:
@@ -27,4 +27,4 @@ if "chordae.cohorts.runner" in " ".join(sys.orig_argv):
             time.sleep(600)
         return inspect(path)
 
-    api.inspect = misbehaving
+    study.inspect = misbehaving
