@@ -118,7 +118,7 @@ class Case:
         automatic = self.measure()
         result = self.measure(saved.edits) if saved.edits else automatic
         result.automatic = automatic if saved.edits else None
-        result.corrections = Corrections(self.source, saved.edits, saved.gave or headline(result))
+        result.corrections = replace(saved, source=self.source, gave=saved.gave or headline(result))
         if change := first_change(saved.gave, result):
             message = (
                 f"The corrections do not give what the reader saved: {change}. The options or the software differ, "

@@ -12,7 +12,7 @@ from chordae.api.body_surface import body_surface
 from chordae.api.case import Case
 from chordae.api.choice import fitting, ids_in, listing, named
 from chordae.api.dicom import check_is_dicom
-from chordae.api.options import File, Options, SettingValues, make_request
+from chordae.api.options import File, Options, Saved, SettingValues, make_request
 from chordae.api.result import Result
 from chordae.api.sources import opened_from, repeated
 from chordae.core.corrections import Corrections
@@ -88,7 +88,7 @@ def analyze(
     height: float | None = None,
     weight: float | None = None,
     settings: SettingValues | None = None,
-    corrections: File | None = None,
+    corrections: Saved | None = None,
     dicom: bool = False,
     each: Mapping[str, Options] | None = None,
 ) -> Result:
@@ -107,7 +107,7 @@ def analyze(
     if dicom:
         check_is_dicom(opened)
     body_surface(opened, height, weight)
-    wanted = _series_for_each(opened, ids_in(series))
+    wanted = series_for_each(opened, ids_in(series))
     results: dict[str, AnalysisResult] = {}
     skipped: dict[str, str] = {}
     errors: dict[str, Exception] = {}
@@ -142,7 +142,9 @@ def _measure(
     return case.replay(saved) if saved else case.measure()
 
 
-def _saved(file: File | None) -> dict[str, Corrections]:
+def _saved(file: Saved | None) -> Mapping[str, Corrections]:
+    if isinstance(file, Mapping):
+        return file
     saved = {} if file is None else read_corrections(Path(file))
     if unknown := saved.keys() - ANALYSES.keys():
         raise Refusal(f"{file} corrects {min(unknown)!r}, which this version cannot analyse. Update chordae.")
@@ -169,7 +171,7 @@ def share_out(settings: SettingValues) -> dict[str, dict[str, float | str]]:
     return shares
 
 
-def _series_for_each(study: Study, ids: Sequence[str]) -> dict[str, str]:
+def series_for_each(study: Study, ids: Sequence[str]) -> dict[str, str]:
     wanted: dict[str, str] = {}
     for given in ids:
         kinds = {series.recognition.stands_in_for or series.kind for series in named(study, given)}

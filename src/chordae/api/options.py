@@ -13,12 +13,15 @@ from chordae.api.atlases import atlas_source
 from chordae.api.given_points import GivenPoints, given_points
 from chordae.api.renumbering import read_renumbering, renumbered
 from chordae.core.arrays import Array
+from chordae.core.corrections import Corrections
 from chordae.core.errors import Refusal
 from chordae.core.image import Image
 from chordae.core.request import Request
 from chordae.io import read_labels
 
 File = str | PathLike[str]
+Saved = File | Mapping[str, Corrections]
+"""A corrections file, or what was read from one."""
 SettingValues = Mapping[str, float | str]
 
 
@@ -29,7 +32,7 @@ class Options(TypedDict, total=False):
     labels: File | Image | None
     label_map: Mapping[int, int] | str | None
     points: File | GivenPoints | None
-    corrections: File | None
+    corrections: Saved | None
     dicom: bool | None
     series: str | int | Sequence[str | int] | None
     height: float | None

@@ -7,8 +7,9 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, TypeVar
 
-from chordae.api.sources import remember
+from chordae.api.whereabouts import remember
 from chordae.core.arrays import Points
+from chordae.core.corrections import Corrections
 from chordae.core.findings import Finding
 from chordae.core.result import AnalysisResult, Curve, Measurement
 from chordae.io.corrections import corrections_file
@@ -34,6 +35,8 @@ class Result:
     """The files that were read, which saving must not replace."""
     automatic_files: Mapping[str, bytes] = field(default_factory=dict, repr=False)
     """The automatic result as it was once saved, which a corrected one then keeps instead of making it anew."""
+    kept_corrections: Mapping[str, Corrections] = field(default_factory=dict, repr=False)
+    """Those that are saved just as they were read, whether or not their analysis is in this result."""
     shared_files: str | None = field(default=None, repr=False)
     """The way from the report to scripts that it shares with others, as in a cohort. Otherwise it holds its own."""
 
@@ -89,7 +92,7 @@ class Result:
             for name, content in self.automatic_files.items() or replace(automatic, shared_files=None)._files():
                 yield f"{AUTOMATIC}/{name}", content
         if corrections := {name: own.corrections for name, own in self.analyses.items() if own.corrections}:
-            yield CORRECTIONS, corrections_file(corrections)
+            yield CORRECTIONS, corrections_file({**corrections, **self.kept_corrections})
         yield from dicom_files(self.analyses)
         yield from self._files()
 
