@@ -26,7 +26,6 @@ from chordae.io.corrections import DECIMALS
 SAME_SHARE, SAME_STEP = 0.005, 0.05
 """Numbers this close are the same. Machines differ in the last digits of a network's output."""
 KEPT_SEGMENTATIONS = 3
-LEAST_POINTS = {"cusps": 3}
 WORDS = {
     "point": "point{s} placed",
     "ring": "pull{s} on a ring",

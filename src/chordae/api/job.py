@@ -30,10 +30,6 @@ class Job:
     dicom: bool
     study_name: str
 
-    @property
-    def long_axes(self) -> bool:
-        return self.analysis.takes_views
-
     def segment(self) -> Anatomy:
         return self.analysis.pipeline.segment(self.scan, self.request)
 
