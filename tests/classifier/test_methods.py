@@ -14,6 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
+from chordae.classifier import fitting
 from chordae.classifier.dataset import Dataset
 from chordae.classifier.fitting import fit
 from chordae.classifier.model_file import model_file, read_model
@@ -68,6 +69,15 @@ def test_a_tree_cut_back_is_the_classification_tree_that_those_limits_grow(depth
     peer = DecisionTreeClassifier(max_depth=depth, max_leaf_nodes=leaves).fit(data.values, data.labels)
     # Among 64 leaves, equally good splits can come in another order.
     assert np.isclose(largest.cut_back(depth, leaves).votes(new)[0], peer.predict_proba(new)[:, 1]).mean() > 0.95
+
+
+def test_threads_and_weights_change_no_choice(monkeypatch):
+    def choices():
+        return [fit(cohort(60, effect=0.7), (3, 8), seed).forest_settings for seed in range(4)]
+
+    expected = choices()
+    monkeypatch.setattr(fitting, "MANY_STUDIES", 0)
+    assert choices() == expected and any(each != expected[0] for each in expected)
 
 
 def test_scores_equal_scikit_learn_s_and_intervals_count_subjects():

@@ -9,6 +9,8 @@ import pytest
 from typer.testing import CliRunner
 
 from chordae import Refusal, predict_classifier, train_classifier
+from chordae.classifier.feature_files import read_features
+from chordae.classifier.gather import gather
 from chordae.classifier.model_file import checksum
 from chordae.cli.commands import app
 
@@ -157,9 +159,33 @@ def test_a_damaged_model_is_refused(tmp_path):
             predict_classifier(tmp_path / "model.json", features)
 
 
-def test_a_cohorts_stand_in_subjects_do_not_hide_a_repeated_persons_number(tmp_path):
-    frame = table()
-    features = saved(frame.drop(columns="label").assign(subject=frame.study), tmp_path / "mitral-features.csv")
+@pytest.mark.parametrize("subjects", [table().study, ""])
+def test_a_subject_column_that_says_nothing_hides_no_other(subjects, tmp_path):
+    frame = table().assign(subject=subjects)
+    features = saved(frame.drop(columns="label"), tmp_path / "mitral-features.csv")
     labels = saved(frame[["study", "label"]].assign(mrn=np.arange(40) // 2), tmp_path / "labels.csv")
     with pytest.raises(Refusal, match="mrn looks like a person's number"):
         train_classifier(features, labels=labels)
+    visits = saved(frame.assign(participant=np.arange(40) % 20), tmp_path / "visits.csv")
+    assert gather(read_features([visits]), ["area"], None).data.subjects_with(1) == 10
+
+
+def test_doubtful_studies_are_named_alike_from_result_folders_and_from_a_cohort(tmp_path):
+    frame, doubt = table(24), "mitral.point-jumps mitral.no-ring"
+    saved(frame.assign(warnings=[doubt, *[""] * 23]), tmp_path / "cohort" / "mitral-features.csv")
+    for row, study in enumerate(frame.study):
+        saved(frame.iloc[[row]], tmp_path / "results" / study / "mitral" / "features.csv")
+        said = [("info", "no-velocities"), *[("warning", "point-jumps"), ("warning", "no-ring")] * (2 * (row == 0))]
+        mitral = {"findings": [{"level": level, "code": code} for level, code in said]}
+        stored = {
+            "format": 1,
+            "analyses": {"mitral": mitral, "cine": {"findings": [{"level": "warning", "code": "a"}]}},
+        }
+        (tmp_path / "results" / study / "results.json").write_text(json.dumps(stored))
+    trained, from_folders = (train_classifier(tmp_path / source) for source in ("cohort", "results"))
+    assert (trained.findings, trained.tables) == (from_folders.findings, from_folders.tables)
+    assert "doubtful-features" in codes(trained) and "columns-left-out" not in codes(trained)
+    assert [row["warnings"] for row in trained.tables["held-out"][:2]] == [doubt, ""]
+    for source in ("cohort", "results", "results/patient-0-00/mitral/features.csv"):
+        rows = predict_classifier(FROZEN, tmp_path / source).tables["predictions"]
+        assert [row["study"] for row in rows if doubt in row["message"]] == ["patient-0-00"]

@@ -1,5 +1,6 @@
 """Trains and applies the regurgitation classifier."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
@@ -36,9 +37,11 @@ def train_classifier(
     set chooses among 5, 10, 25 and 50. `ignore` names columns that are not features.
     """
     from chordae.classifier import checks
-    from chordae.classifier.gather import gather, read_features
+    from chordae.classifier.feature_files import read_features
+    from chordae.classifier.gather import gather
 
-    ks, ignore = _ks(k), [ignore] if isinstance(ignore, str) else ignore
+    ks = _ks(k)
+    ignore = [ignore] if isinstance(ignore, str) else ignore
     if not 0 <= seed < 2**32:
         raise Refusal(f"--seed {seed} is not valid. Give a whole number from 0 to {2**32 - 1}.")
     tables = read_features(_paths(features))
@@ -46,6 +49,7 @@ def train_classifier(
     gathered = gather(tables, columns, _label_table(labels))
     checks.check_grouping(gathered.tables, ignore)
     data, doubts = checks.usable(gathered.data)
+    doubts += checks.doubtful_features(data, gathered.warnings)
 
     from chordae.classifier.fitting import GRID
     from chordae.classifier.model_file import FILE_NAME, model_file
@@ -65,7 +69,9 @@ def train_classifier(
         yield "report.html", render_training(validation, measurements, chosen, findings).encode()
 
     places = ["test" if fold == TEST else f"fold {fold + 1}" for fold in validation.folds]
-    held_out = _predictions(data, validation.probabilities, {"label": data.labels.tolist(), "held_out_in": places})
+    warnings = [gathered.warnings.get(study, "") for study in data.studies]
+    about = {"label": data.labels.tolist(), "held_out_in": places, "warnings": warnings}
+    held_out = _predictions(data, validation.probabilities, about)
     return Summary(
         "classifier",
         "train",
@@ -84,7 +90,8 @@ def predict_classifier(model: File, features: File | Sequence[File], *, labels: 
 
     Studies that have labels, and that the model was not trained on, are scored too.
     """
-    from chordae.classifier.gather import gather, read_features
+    from chordae.classifier.feature_files import read_features
+    from chordae.classifier.gather import gather
     from chordae.classifier.model_file import FILE_NAME, read_model
     from chordae.classifier.prediction import check_has_features, predict
 
@@ -93,8 +100,9 @@ def predict_classifier(model: File, features: File | Sequence[File], *, labels: 
     tables = read_features(_paths(features), saved.features)
     check_has_features(tables, saved)
     gathered = gather(tables, saved.features, _label_table(labels))
-    prediction = predict(saved, gathered.data)
-    measurements, findings = prediction.measurements(), [*prediction.findings, *gathered.findings]
+    prediction = predict(saved, gathered.data, gathered.warnings)
+    measurements = prediction.measurements()
+    findings = [*prediction.findings, *gathered.findings]
     rows = _predictions(prediction.data, prediction.probabilities, {"message": prediction.messages})
 
     def report() -> Iterator[tuple[str, bytes]]:
@@ -159,6 +167,6 @@ def _predictions(
     columns = {"study": data.studies.tolist()}
     for method, values in probabilities.items():
         columns[f"{method}_probability"] = plain(values)
-        columns[f"{method}_label"] = [int(value > THRESHOLD) if value >= 0 else None for value in values]
+        columns[f"{method}_label"] = [int(value > THRESHOLD) if math.isfinite(value) else None for value in values]
     columns |= more
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]

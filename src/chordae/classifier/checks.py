@@ -3,11 +3,13 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
 
 import numpy as np
 
 from chordae.classifier.dataset import UNLABELLED, Dataset
-from chordae.classifier.gather import SUBJECT_COLUMNS, subject_column
+from chordae.classifier.feature_files import WARNINGS
+from chordae.classifier.gather import SUBJECT_COLUMNS, subjects_of
 from chordae.core.errors import Refusal
 from chordae.core.estimates import Estimate, counted, some_of
 from chordae.core.findings import Finding
@@ -20,12 +22,20 @@ LEAST_SUBJECTS, FEW_SUBJECTS = 10, 30
 """In each class. The least leaves two for the test set, and four to train on in the innermost fold."""
 MAX_FEATURES = 5000
 NOT_FEATURES = re.compile(
-    r"|unnamed:_\d+|index|row|no\.?|nr|number|#|visit|group|fold|site|centre|center|year"
+    r"unnamed:_\d+|index|row|no\.?|nr|number|#|visit|group|fold|site|centre|center|year"
     r"|(.*_)?(id|uid|date|dob|mrn|eid|accession)(_.*)?"
 )
 PERSONAL_NUMBER = re.compile(r"id|mrn|eid|(subj|pat|person|hospital|nhs).*(id|no|number)")
-LEAST_IDENTIFIER, MOST_GRADES, LEAST_MEASURED = 10_000, 6, 3
+CELLS_TO_TELL = 100
+"""Enough to tell a column of numbers from one of text."""
+LEAST_IDENTIFIER = 10_000
+"""Whole numbers this large that never repeat are no measurement."""
+MOST_GRADES = 6
+LEAST_MEASURED = 3
+"""A few whole numbers can be equal in two studies by chance, but not this many fractions."""
 LEAST_MINORITY = 0.25
+MOST_GAP_DIFFERENCE = 0.1
+"""Between the two classes' shares of missing values."""
 SIMULATED = Finding(
     "warning",
     "simulated",
@@ -41,7 +51,8 @@ def feature_columns(tables: Sequence[Table], ignore: Sequence[str]) -> tuple[lis
     if unknown := sorted(ignored - set(columns)):
         raise Refusal(f"--ignore names {unknown[0]}, which is no column of the features. Check its spelling.")
     limits.check_limit(str(tables[0].path), len(columns), MAX_FEATURES, "columns", "Give a row for each study.")
-    columns = [column for column in columns if column not in {*STUDY_COLUMNS, *SUBJECT_COLUMNS, "label", "", *ignored}]
+    otherwise_used = {*STUDY_COLUMNS, *SUBJECT_COLUMNS, "label", WARNINGS}
+    columns = [column for column in columns if column and column not in otherwise_used | ignored]
     features = [column for column in columns if not NOT_FEATURES.fullmatch(column) and _has_numbers(tables, column)]
     if not features:
         raise Refusal(f"{tables[0].path} has no column of numbers beside study, subject and label. Add the features.")
@@ -52,13 +63,14 @@ def feature_columns(tables: Sequence[Table], ignore: Sequence[str]) -> tuple[lis
 
 def _has_numbers(tables: Sequence[Table], column: str) -> bool:
     """If most of it is numbers, the rest is a slip that reading will name."""
-    cells = [cell for table in tables for cell in table.texts(column) if not is_missing(cell)][:100]
+    filled = (cell for table in tables for cell in table.texts(column) if not is_missing(cell))
+    cells = list(islice(filled, CELLS_TO_TELL))
     return 2 * sum(map(is_number, cells)) > len(cells)
 
 
 def check_grouping(tables: Sequence[Table], ignore: Sequence[str]) -> None:
-    # A cohort's table repeats the study's name where it knows no subject.
-    if any((own := subject_column(table)) and table.texts(own) != table.texts("study") for table in tables):
+    """Refuse studies that name no subjects, though a column shows that some share one."""
+    if any(any(subjects_of(table)) for table in tables):
         return
     for table in tables:
         for column in filter(PERSONAL_NUMBER.fullmatch, set(table.columns) - set(map(column_name, ignore))):
@@ -75,11 +87,12 @@ def usable(data: Dataset) -> tuple[Dataset, list[Finding]]:
     unlabelled, blank = data.labels == UNLABELLED, np.isnan(data.values).all(axis=1)
     if unlabelled.all():
         raise Refusal("No study has a label. Add a column label of 0 and 1, or give a table of them with --labels.")
-    findings = [
-        Finding("warning", code, f"Left out {counted(len(names))} without {what}: {some_of(names)}.")
-        for code, what, rows in (("no-label", "a label", unlabelled), ("no-values", "any feature", blank & ~unlabelled))
-        if (names := data.studies[rows].tolist())
-    ]
+    findings = []
+    for code, what, rows in (("no-label", "a label", unlabelled), ("no-values", "any feature", blank & ~unlabelled)):
+        if names := data.studies[rows].tolist():
+            findings.append(
+                Finding("warning", code, f"Left out {counted(len(names))} without {what}: {some_of(names)}.")
+            )
     data = data[~unlabelled & ~blank]
     counts = [data.subjects_with(label) for label in (0, 1)]
     if min(counts) < LEAST_SUBJECTS:
@@ -96,7 +109,6 @@ def usable(data: Dataset) -> tuple[Dataset, list[Finding]]:
 def _check_copies(data: Dataset) -> None:
     alike: dict[bytes, dict[int, str]] = defaultdict(dict)
     for study, subject, row in zip(data.studies.tolist(), data.subjects.tolist(), data.values, strict=True):
-        # A few whole numbers can be equal by chance, but not several measurements.
         if np.count_nonzero(row % 1 > 0) >= LEAST_MEASURED:
             alike[row.tobytes()][subject] = study
     if copies := next((list(studies.values()) for studies in alike.values() if len(studies) > 1), None):
@@ -136,17 +148,32 @@ def _doubts(data: Dataset, smaller_class: int) -> Iterator[Finding]:
     gaps = np.isnan(data.values[:, ~np.isnan(data.values).all(axis=0)]).mean(axis=1)
     if gaps.any():
         first, second = (gaps[data.labels == label].mean() for label in (0, 1))
-        uneven = abs(first - second) > 0.1
         message = (
             f"Gaps in {counted(int((gaps > 0).sum()))} were filled with each training set's medians: "
             f"{first:.1%} of the values with label 0, and {second:.1%} with label 1."
-            + " A classifier can learn that difference instead of the heart's."
-            * bool(uneven)
         )
-        yield Finding("warning" if uneven else "info", "values-filled", message)
+        if abs(first - second) > MOST_GAP_DIFFERENCE:
+            message += " A classifier can learn that difference instead of the heart's."
+            yield Finding("warning", "values-filled", message)
+        else:
+            yield Finding("info", "values-filled", message)
     if len(np.unique(data.subjects)) == len(data):
         message = "Each study is taken for another person. If some share one, say so in a column subject."
         yield Finding("info", "one-study-each", message)
+
+
+def doubtful_features(data: Dataset, warnings: Mapping[str, str]) -> list[Finding]:
+    """Such studies are kept: a diseased heart may be doubted more often, and leaving it out would bias the scores."""
+    doubted = np.isin(data.studies, list(warnings))
+    if not doubted.any():
+        return []
+    first, second = (doubted[data.labels == label].mean() for label in (0, 1))
+    message = (
+        f"The mitral analysis warned of {counted(int(doubted.sum()))}, {first:.0%} of those with label 0 and "
+        f"{second:.0%} with label 1: {some_of(data.studies[doubted].tolist())}. They were kept, and a classifier can "
+        "learn their errors. held-out.csv has the warnings; check the points with `chordae review`."
+    )
+    return [Finding("warning", "doubtful-features", message)]
 
 
 def against_chance(measurements: Mapping[str, Estimate]) -> list[Finding]:

@@ -1,27 +1,23 @@
 """Joins tables of features, and of labels, by study."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
 from chordae.classifier.dataset import UNLABELLED, Dataset
+from chordae.classifier.feature_files import MAX_STUDIES, result_folder, warnings_of
 from chordae.core.errors import Refusal
 from chordae.core.estimates import counted, some_of
 from chordae.core.findings import Finding
-from chordae.core.progress import track
 from chordae.io import limits
 from chordae.io.numbers import is_missing
-from chordae.io.study_tables import MAX_BYTES, STUDY_COLUMNS, loose_name, match_studies, study_column, study_names
-from chordae.io.table import Table, read_table
-from chordae.io.write.folder import AUTOMATIC
+from chordae.io.study_tables import loose_name, match_studies, study_column, study_names
+from chordae.io.table import Table
 
-COHORT_FEATURES, STUDY_FEATURES = "mitral-features.csv", "features.csv"
 SUBJECT_COLUMNS = ("subject", "subject_id", "patient", "patient_id", "patientid", "participant", "participant_id")
 LABELS = {"0": 0, "false": 0, "no": 0, "1": 1, "true": 1, "yes": 1}
-MAX_STUDIES = 50_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,82 +26,73 @@ class Gathered:
     tables: list[Table] = field(repr=False)
     """All that were read, with that of the labels last."""
     findings: list[Finding]
+    warnings: dict[str, str]
+    """For each study that the mitral analysis doubted, its codes."""
 
 
-def read_features(sources: Sequence[Path], known: Sequence[str] = ()) -> list[Table]:
-    """From tables, result folders and cohorts. A header is told by study, label or a `known` name."""
-    paths = [path for source in sources for path in _files(source)]
-    if not paths:
-        raise Refusal("No features were given. Give a table of them, or result folders.")
-    limits.check_limit("The input", len(paths), MAX_STUDIES, "tables", "Give fewer at a time.")
-    names = {*STUDY_COLUMNS, "label", *known}
-    return [
-        read_table(path, lambda columns: not names.isdisjoint(columns), "the column study or label", MAX_BYTES)
-        for path in track("Reading features", paths, len(paths))
-    ]
-
-
-def _files(source: Path) -> list[Path]:
-    if not source.is_dir():
-        return [source]
-    if (source / COHORT_FEATURES).is_file():
-        return [source / COHORT_FEATURES]
-    found = sorted(source.rglob(STUDY_FEATURES))
-    # A reviewed result keeps its earlier self inside it, and hidden folders are results half written.
-    found = [
-        path
-        for path in found
-        if not any(part == AUTOMATIC or part.startswith(".") for part in path.relative_to(source).parts)
-    ]
-    if not found:
-        raise Refusal(f"{source} holds no {STUDY_FEATURES}. Give results of `chordae mitral`, or a table of features.")
-    return found
+@dataclass
+class _Study:
+    name: str
+    label: int
+    subject: str
+    """Empty where no table names one."""
 
 
 def gather(tables: list[Table], features: list[str], labels: Table | None) -> Gathered:
     """The studies in the order of their names, so that the order of rows and files changes no result."""
-    studies = _studies(tables)
+    names = _names(tables)
     values = np.vstack([np.column_stack([table.numbers(name) for name in features]) for table in tables])
-    classes = [label for table in tables for label in _labels(table)]
-    people = [subject for table in tables for subject in _subjects(table)]
-    findings = []
-    if labels:
-        listed = study_names(labels)
-        matched = match_studies(studies, listed)
-        if not matched:
-            raise Refusal(
-                f"No study of {labels.path} ({some_of(listed)}) is among the features ({some_of(studies)}). "
-                "Give them the same names in the column study."
-            )
-        given = dict(zip(listed, zip(_labels(labels), _subjects(labels), strict=True), strict=True))
-        for row, study in enumerate(studies):
-            label, subject = given[matched[study]] if study in matched else (UNLABELLED, "")
-            if {label, classes[row]} == {0, 1}:
-                raise Refusal(
-                    f"{study} has label {label} in {labels.path}, and {1 - label} beside its features. Fix one."
-                )
-            classes[row] = max(label, classes[row])
-            # A cohort's table repeats the study's name where it knows no subject.
-            if subject and people[row] not in ("", subject, loose_name(study)):
-                raise Refusal(f"{study} has one subject in {labels.path}, and another beside its features. Fix one.")
-            people[row] = subject or people[row]
-        if unused := sorted(set(listed) - set(matched.values())):
-            message = f"{counted(len(unused))} in the table of labels had no features: {some_of(unused)}."
-            findings.append(Finding("warning", "no-features", message))
-    people = [person or loose_name(study) for person, study in zip(people, studies, strict=True)]
-    data = Dataset(features, np.array(studies), np.unique(people, return_inverse=True)[1], values, np.array(classes))
-    return Gathered(data[np.argsort(studies)], [*tables, *filter(None, [labels])], findings)
+    studies = _studies(names, tables)
+    findings = _add_labels(studies, labels) if labels else []
+    subjects = np.unique([study.subject or loose_name(study.name) for study in studies], return_inverse=True)[1]
+    data = Dataset(features, np.array(names), subjects, values, np.array([study.label for study in studies]))
+    codes = [own for table in tables for own in warnings_of(table)]
+    warnings = {name: own for name, own in zip(names, codes, strict=True) if own}
+    return Gathered(data[np.argsort(names)], [*tables, labels] if labels else tables, findings, warnings)
 
 
-def _studies(tables: list[Table]) -> list[str]:
+def _studies(names: list[str], tables: list[Table]) -> list[_Study]:
+    labels = [label for table in tables for label in _labels(table)]
+    subjects = [subject for table in tables for subject in subjects_of(table)]
+    return [_Study(*cells) for cells in zip(names, labels, subjects, strict=True)]
+
+
+def _add_labels(studies: list[_Study], table: Table) -> list[Finding]:
+    names, listed = [study.name for study in studies], study_names(table)
+    matched = match_studies(names, listed)
+    if not matched:
+        raise Refusal(
+            f"No study of {table.path} ({some_of(listed)}) is among the features ({some_of(names)}). "
+            "Give them the same names in the column study."
+        )
+    rows = {row.name: row for row in _studies(listed, [table])}
+    for study in studies:
+        if study.name in matched:
+            _merge(study, rows[matched[study.name]], table.path)
+    unused = sorted(set(listed) - set(matched.values()))
+    message = f"{counted(len(unused))} in the table of labels had no features: {some_of(unused)}."
+    return [Finding("warning", "no-features", message)] if unused else []
+
+
+def _merge(study: _Study, given: _Study, path: Path) -> None:
+    if {given.label, study.label} == {0, 1}:
+        raise Refusal(
+            f"{study.name} has label {given.label} in {path}, and {study.label} beside its features. Fix one."
+        )
+    if given.subject and study.subject not in ("", given.subject, loose_name(study.name)):
+        raise Refusal(f"{study.name} has one subject in {path}, and another beside its features. Fix one.")
+    study.label = study.label if given.label == UNLABELLED else given.label
+    study.subject = given.subject or study.subject
+
+
+def _names(tables: list[Table]) -> list[str]:
     names = [
         study_names(table) if study_column(table) else [f"{table.path.name} line {line}" for line in table.lines]
         for table in tables
     ]
     if len(tables) > 2 and all(len(own) == 1 and own == names[0] for own in names):
         # Every input had the same name, such as DICOM, so only the results' folders tell the studies apart.
-        folders = [table.path.resolve().parent for table in tables]
-        names = [[(folder.parent if folder.name == "mitral" else folder).name] for folder in folders]
+        names = [[result_folder(table).name] for table in tables]
     origins: dict[str, Path] = {}
     for table, own in zip(tables, names, strict=True):
         for study in own:
@@ -138,10 +125,14 @@ def _without_zeros(cell: str) -> str:
     return re.sub(r"^\+?([01])[.,]0*$", r"\1", cell)
 
 
-def subject_column(table: Table) -> str | None:
-    return next((column for column in SUBJECT_COLUMNS if column in table.columns), None)
+def subjects_of(table: Table) -> list[str]:
+    """From the first column that says more than the studies' names, which a cohort repeats where it knows no subject.
 
-
-def _subjects(table: Table) -> list[str]:
-    """Loosely spelled, since taking two people for one costs little, and one for two flatters every score."""
-    return ["" if is_missing(cell) else loose_name(cell) for cell in table.texts(subject_column(table) or "subject")]
+    Loosely spelled, since taking two people for one costs little, and one for two flatters every score.
+    """
+    studies = table.texts(study_column(table) or "study")
+    for column in SUBJECT_COLUMNS:
+        cells = ["" if is_missing(cell) else cell for cell in table.texts(column)]
+        if any(cell not in ("", study) for cell, study in zip(cells, studies, strict=True)):
+            return [loose_name(cell) for cell in cells]
+    return [""] * len(studies)

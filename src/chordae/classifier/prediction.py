@@ -1,6 +1,6 @@
 """Applies a saved model to new studies, and declines those that it has too little of."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -35,11 +35,12 @@ class Prediction:
         return self.data.studies[np.isnan(self.probabilities["lda"])].tolist()
 
     def measurements(self) -> dict[str, Estimate]:
+        if not self.scored.any():
+            return {}
         known = self.data[self.scored]
         return {
             f"{method}_test_{metric}": value
             for method, probabilities in self.probabilities.items()
-            if len(known)
             for metric, value in scores(probabilities[self.scored], known.labels, known.subjects).items()
         }
 
@@ -53,7 +54,8 @@ def check_has_features(tables: Sequence[Table], model: Model) -> None:
         )
 
 
-def predict(model: Model, data: Dataset) -> Prediction:
+def predict(model: Model, data: Dataset, warnings: Mapping[str, str]) -> Prediction:
+    """`warnings` are the mitral analysis's codes, for the studies that have any."""
     methods = (model.lda, model.forest)
     gaps = np.max([np.isnan(data.values[:, each.inputs.columns]).mean(axis=1) for each in methods], axis=0)
     distances = np.hstack([np.abs(each.inputs.prepared(data.values)) for each in methods])
@@ -66,11 +68,17 @@ def predict(model: Model, data: Dataset) -> Prediction:
         )
     unusual = (distances.max(axis=1) > FARTHEST_SDS) & ~declined
     seen = np.array([fingerprint in model.trained_on for fingerprint in model.fingerprints(data.values)])
+    doubted = np.isin(data.studies, list(warnings))
     flags = {
         "declined": (declined, "No prediction: more than half of the model's features are missing"),
         "unlike-training": (unusual, "A feature lies far outside the training data: check its points and units"),
+        "doubtful-features": (doubted, "The mitral analysis gave a warning: check the points"),
         "values-filled": ((gaps > 0) & ~declined, "Missing features were filled with the training medians"),
         "trained-on": (seen, "The model was trained on these features, so this is no test of it"),
+    }
+    details: dict[str, Sequence[object]] = {
+        "unlike-training": [model.features[column] for column in farthest],
+        "doubtful-features": [warnings.get(study) for study in data.studies],
     }
     findings = [SIMULATED] if model.simulated else []
     notes: list[list[str]] = [[] for _ in data.studies]
@@ -78,7 +86,7 @@ def predict(model: Model, data: Dataset) -> Prediction:
         if names := data.studies[rows].tolist():
             findings.append(Finding("warning", code, f"{text} ({counted(len(names))}: {some_of(names)})."))
         for row in np.flatnonzero(rows):
-            notes[row].append(f"{text} ({model.features[farthest[row]]})." if rows is unusual else f"{text}.")
+            notes[row].append(f"{text} ({details[code][row]})." if code in details else f"{text}.")
     scored = (data.labels != UNLABELLED) & ~seen & ~declined
     scored &= len(np.unique(data.labels[scored])) == 2
     probabilities = {name: np.where(declined, np.nan, each) for name, each in model.probabilities(data.values).items()}

@@ -47,13 +47,16 @@ class Trees:
     def votes(self, standard: Floats) -> Floats:
         """(trees, studies): the share of label 1 in the leaf that each study reaches."""
         # scikit-learn compares in single precision, which decides a value that lies on a threshold.
-        values = standard.clip(-1e30, 1e30).astype(np.float32)
-        trees, studies = np.ogrid[: len(self.left), : len(values)]
-        nodes = np.zeros((len(self.left), len(values)), int)
-        while (inner := self.left[trees, nodes] != LEAF).any():
-            goes_left = values[studies, self.feature[trees, nodes]] <= self.threshold[trees, nodes]
-            nodes = np.where(inner, np.where(goes_left, self.left[trees, nodes], self.right[trees, nodes]), nodes)
-        return self.share[trees, nodes]
+        values = standard.clip(-1e30, 1e30).astype(np.float32, order="C")
+        # A walker for each tree and study, with indices into the flattened arrays. Only those short of a leaf go on.
+        roots = np.arange(0, self.left.size, self.left.shape[1]).repeat(len(values))
+        rows = np.tile(np.arange(0, values.size, values.shape[1]), len(self.left))
+        nodes, walking = roots.copy(), np.arange(len(roots))
+        while len(walking := walking[self.left.take(nodes[walking]) != LEAF]):
+            at = nodes[walking]
+            goes_left = values.take(rows[walking] + self.feature.take(at)) <= self.threshold.take(at)
+            nodes[walking] = roots[walking] + np.where(goes_left, self.left.take(at), self.right.take(at))
+        return self.share.take(nodes).reshape(len(self.left), len(values))
 
     def cut_back(self, max_depth: int | None, max_leaves: int) -> "Trees":
         """What tighter limits would have grown. These trees must have grown best split first, under a leaf limit."""
