@@ -63,7 +63,7 @@ class Reader:
         self.page.goto(self.page.url + address)
 
     def choose(self, name: str) -> None:
-        self.page.get_by_text(name, exact=True).click()
+        self.page.locator("#panel").get_by_text(name, exact=True).click()
         self.settle()
 
     def press(self, name: str) -> None:

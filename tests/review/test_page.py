@@ -67,6 +67,7 @@ def test_cine_from_a_seed_to_a_replayed_correction(read, tmp_path):
     reader.press("Ventricle seed")
     assert "middle of the left ventricle" in reader.page.locator("#options").text_content()
     reader.drag([beat.cavity_centre(SHOWN)])
+    assert b"lv_seed" in session.rescue().read_bytes()
     reader.press("Run")
     draft = session.draft("cine")
     assert draft.case.job.request.points["lv_seed"][0] == pytest.approx(beat.cavity_centre(SHOWN), abs=0.7)
@@ -200,6 +201,18 @@ def test_mitral_points_are_placed_in_turn_and_one_is_dragged(read, tmp_path):
     assert moves[3] == pytest.approx(shift, abs=0.5) and np.abs(moves[0]).max() < 0.01
     assert min(moves[[2, 4]] @ unit(shift)) > 0.5
     assert_replays(reader, session, "mitral", simulated.study, "mapse")
+
+
+def test_another_run_starts_from_all_the_points_and_options_of_the_result(read, cine, beat):
+    seeds = dict.fromkeys((0, 4), beat.cavity_centre(SHOWN).round(2))
+    cine.run("cine", labels=beat.label_map, points={"lv_seed": seeds}, height=180, weight=80)
+    reader, first = read(cine), cine.draft("cine")
+    reader.press("Study")
+    reader.choose("Late enhancement")
+    reader.choose("Short-axis cine")
+    assert reader.page.get_by_label("Remove Ventricle seed").text_content() == "2 frames ✕"
+    reader.press("Run")
+    assert cine.draft("cine") is not first and cine.draft("cine").case.source.options == first.case.source.options
 
 
 def test_a_dragged_echo_landmark_segments_again(read, tmp_path):

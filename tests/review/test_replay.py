@@ -13,6 +13,7 @@ from chordae.core.grid import Grid
 from chordae.core.image import Image
 from chordae.io.corrections import FIELDS, read_corrections
 from chordae.simulate.dicom import export, save
+from tests.api import stand_in
 from tests.cine.phantom import make_phantom
 from tests.io.scans import flat, write_nifti
 from tests.review.studies import circle, codes, on_disk, values
@@ -88,6 +89,29 @@ def test_unsaved_corrections_are_rescued(study, out):
     result = session.correct("cine", circle(PAIR, 29))
     assert values(chordae.cine(study[0], labels=study[1], corrections=session.rescue())) == values(result)
     assert stored(out) == before
+
+
+@pytest.mark.parametrize("step", ["run", "set_up"])
+def test_points_are_rescued_without_any_edit(study, tmp_path, monkeypatch, step):
+    pipelines, seed = stand_in.install(monkeypatch), PAIR.cavity_centre(4)
+    session = chordae.Session(study[0], out=tmp_path / "new")
+    session.run("cine")
+    assert session.rescue() is None
+    getattr(session, step)("cine", points={"lv_seed": {0: seed}})
+    chordae.cine(study[0], corrections=session.rescue())
+    assert pipelines["cine"].requests[-1].points["lv_seed"][0] == pytest.approx(seed, abs=1e-3)
+    session.run("cine", points={"lv_seed": {0: seed}})
+    session.save()
+    assert session.rescue() is None
+
+
+def test_review_says_when_a_later_run_dropped_a_readers_choice(study, out):
+    session = chordae.Session(out)
+    session.run("cine", labels=study[1], height=170, weight=80)
+    session.save()
+    assert not chordae.Session(out).draft("cine").notices
+    chordae.cine(study[0], labels=study[1]).save(out, overwrite=True)
+    assert chordae.Session(out).draft("cine").notices == ["The last run did not keep a reader's choice of: height."]
 
 
 @pytest.mark.parametrize("difference", ["voxels", "place"])

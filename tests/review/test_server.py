@@ -16,6 +16,7 @@ from chordae.report.page import render_report, shared_files
 from chordae.viewer import frames
 from chordae.viewer.guide import HELP
 from chordae.viewer.server import serving
+from tests.api import stand_in
 from tests.cine.phantom import make_phantom
 from tests.io import scans
 from tests.review.studies import circle, on_disk
@@ -64,6 +65,17 @@ def test_bad_requests_get_an_answer_and_not_a_fault(client):
         assert client.post(f"api/{action}", content=body).status_code == 400
     assert "no ct result" in client.post("api/undo", json={"analysis": "ct"}).json()["refusal"]
     assert "no analysis" in client.post("api/run", json={"analysis": "../x"}).json()["refusal"]
+
+
+def test_running_again_keeps_given_labels_until_the_reader_asks_for_another_segmentation(client, cine, monkeypatch):
+    stand_in.install(monkeypatch)
+    # A script may have given the series as a number, and the page sends that back.
+    assert client.post("api/preview", json={"analysis": "cine", "series": 1}).json()["views"]
+    form = {"analysis": "cine", "method": "network", "height": 180, "weight": 80, "points": []}
+    client.post("api/run", json=form)
+    assert cine.draft("cine").case.source.options == {"method": "network", "height": 180, "weight": 80, "labels": True}
+    client.post("api/run", json=form | {"method": "clustering"})
+    assert cine.draft("cine").case.job.request.labels is None
 
 
 def test_a_slice_arrives_with_its_own_pixels_in_its_own_place(client, beat):

@@ -1,8 +1,10 @@
 """One analysis under review: its corrections so far, and their numbers."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from chordae.api.case import Case
+from chordae.api.options import Options
 from chordae.core.anatomy import Anatomy
 from chordae.core.corrections import Corrections, Edit
 from chordae.core.image import Image
@@ -15,8 +17,11 @@ Steps = tuple[tuple[Edit, ...], ...]
 class Draft:
     """A change that is refused leaves it as it was."""
 
-    def __init__(self, case: Case) -> None:
+    def __init__(self, case: Case, options: Options, chosen: tuple[str, ...] = ()) -> None:
         self.case = case
+        self.options = options
+        self.chosen = chosen
+        """The names of the options that the reader set, changed or removed."""
         self.automatic = self.current = case.measure(pictures=False)
         self.notices: list[str] = []
         """What the reader should know about reopening it."""
@@ -67,7 +72,7 @@ class Draft:
             self._go(self._history, self._position + 1)
 
     def corrections(self) -> Corrections:
-        return self.current.corrections or Corrections(self.case.source)
+        return replace(self.current.corrections or Corrections(self.case.source), chosen=self.chosen)
 
     def finished(self) -> AnalysisResult:
         """With pictures, and made just as `--corrections` makes it."""

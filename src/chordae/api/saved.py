@@ -1,6 +1,5 @@
 """A result folder, opened again to be reviewed."""
 
-import json
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,15 +11,14 @@ from chordae.analyses import ANALYSES
 from chordae.api.options import Options
 from chordae.api.sources import FILE_OPTIONS, repeated
 from chordae.api.whereabouts import recall
-from chordae.core.corrections import Source
+from chordae.core.corrections import Corrections, Source
 from chordae.core.errors import Refusal
 from chordae.core.image import Image
 from chordae.core.result import AnalysisResult
 from chordae.io import read_labels
-from chordae.io.corrections import MALFORMED, read_source
-from chordae.io.results import COHORT_TABLE, RESULTS
-from chordae.io.write.document import FORMAT
-from chordae.io.write.folder import AUTOMATIC, written_earlier
+from chordae.io.corrections import read_corrections, read_source
+from chordae.io.results import COHORT_TABLE, RESULTS, stored_result
+from chordae.io.write.folder import AUTOMATIC, CORRECTIONS, written_earlier
 
 LEAST_SAME_LABELS = 0.75
 
@@ -43,14 +41,15 @@ class SavedResult:
     """Results of release 0.1.0 have none."""
     numbers: dict[str, dict[str, float]]
     """By analysis, for each that can be reviewed."""
+    corrected: set[str]
+    """The analyses whose numbers have corrections in them."""
+    corrections: dict[str, Corrections]
+    """All that the folder holds. A later run may have left them out of the numbers."""
     automatic_files: dict[str, bytes]
 
     @classmethod
     def read(cls, folder: Path) -> "SavedResult":
-        try:
-            content = json.loads((folder / RESULTS).read_bytes())
-            if content["format"] > FORMAT:
-                raise Refusal(f"{folder} holds a result from a later version. Update chordae.")
+        with stored_result(folder, str(folder / RESULTS)) as content:
             if not content["analyses"] or content["analyses"].keys() - ANALYSES.keys():
                 raise Refusal(f"{folder} is not the result of one study's scans, so there is nothing to review in it.")
             sources = {name: read_source(plain) for name, plain in content.get("sources", {}).items()}
@@ -58,13 +57,18 @@ class SavedResult:
                 name: {key: float(found["value"]) for key, found in entry["measurements"].items()}
                 for name, entry in content["analyses"].items()
             }
-            return cls(folder, content, sources, numbers, _automatic_files(folder))
-        except (OSError, *MALFORMED) as error:
-            raise Refusal(f"{folder / RESULTS} cannot be read as a result. Run the analysis again.") from error
+            corrected = {name for name, entry in content["analyses"].items() if entry.get("corrected")}
+            file = folder / CORRECTIONS
+            corrections = read_corrections(file) if corrected or file.exists() else {}
+            return cls(folder, content, sources, numbers, corrected, corrections, _automatic_files(folder))
 
     @property
     def demo(self) -> dict[str, Any] | None:
         return next((source.options.get("demo") for source in self.sources.values()), None)
+
+    @property
+    def has_dicom(self) -> bool:
+        return (self.folder / "dicom").is_dir()
 
     def study_path(self) -> Path:
         for source in self.sources.values():
@@ -84,7 +88,7 @@ class SavedResult:
         if gone := [key for key in FILE_OPTIONS if source.options.get(key) and key not in files]:
             raise Refusal(f"The --{gone[0]} that {name} was run with is not where it was. Run the analysis again.")
         options = repeated(source, Options(**files))  # type: ignore[typeddict-item]
-        return options | Options(dicom=(self.folder / "dicom").is_dir())
+        return options | Options(dicom=self.has_dicom)
 
     def has_labels_like(self, name: str, result: AnalysisResult) -> bool:
         """Tells the right scan for a result that has no fingerprint: the same heart is found in the same place."""

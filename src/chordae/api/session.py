@@ -14,12 +14,13 @@ from chordae.api.draft import Draft
 from chordae.api.options import File, Options, check_analysis, make_request
 from chordae.api.result import Result
 from chordae.api.saved import SavedResult, result_folder
-from chordae.core.corrections import Edit
+from chordae.api.sources import differing
+from chordae.core.corrections import Corrections, Edit
 from chordae.core.errors import Refusal
 from chordae.core.image import Image
 from chordae.core.result import AnalysisResult
-from chordae.io.corrections import corrections_file, read_corrections, read_edit
-from chordae.io.write.folder import CORRECTIONS, check_destination, name_for_corrections
+from chordae.io.corrections import corrections_file, read_edit
+from chordae.io.write.folder import EARLIER_CORRECTIONS, check_destination, name_for_corrections
 
 DEFAULT_OUT = "chordae-result"
 
@@ -34,11 +35,13 @@ class Session:
         self.saved = SavedResult.read(folder) if folder else None
         self.out = (Path(out) if out else folder or _unused_folder()).absolute()
         self._owns_out = folder is not None and self.out.resolve() == folder.resolve()
-        check_destination(self.out, self._owns_out)
+        check_destination(self.out, self._may_overwrite)
         self.study = inspect(study or (_study_of(self.saved) if self.saved else path))
         self.drafts: dict[str, Draft] = {}
         self._on_disk: dict[str, tuple[Case, tuple[Edit, ...]]] = {}
         self._as_saved = True
+        self.not_run: dict[str, Corrections] = {}
+        """The run that is being set up, if points were placed for it."""
 
     @property
     def analyses(self) -> list[str]:
@@ -47,7 +50,7 @@ class Session:
 
     @property
     def unsaved(self) -> bool:
-        return any(self._on_disk.get(name) != (draft.case, draft.edits) for name, draft in self.drafts.items())
+        return bool(self._unsaved_drafts())
 
     def images(self, name: str, series: Any = None) -> dict[str, Image]:
         """What an analysis would measure: one scan without a name, or several views."""
@@ -55,13 +58,19 @@ class Session:
 
     def run(self, name: str, **options: Unpack[Options]) -> AnalysisResult:
         """Run an analysis. Corrections that were made on the same scan stay."""
-        case, earlier = self._case(name, options), self.draft(name) if name in self.analyses else None
-        if earlier and earlier.edits and not case.is_scan_of(earlier.case.source):
-            raise Refusal(f"The {name} corrections were made on another series. Remove them first, or keep to it.")
-        draft = Draft(case)
-        draft.restore(earlier.edits if earlier else ())
-        self.drafts[name], self._as_saved = draft, False
+        case = self._case(name, options)
+        start = self._start(name, case)
+        draft = Draft(case, options, start.chosen)
+        draft.restore(start.edits)
+        self.drafts[name] = draft
+        self._as_saved = False
+        self.not_run = {}
         return draft.current
+
+    def set_up(self, name: str, **options: Unpack[Options]) -> None:
+        """Check the options of a run that is yet to come, and note its points for `rescue`."""
+        start = self._start(name, self._case(name, options))
+        self.not_run = {name: start} if options.get("points") else {}
 
     def draft(self, name: str) -> Draft:
         """An analysis with its corrections. That of a saved result is segmented again when first asked for."""
@@ -95,23 +104,48 @@ class Session:
             tuple(name for name in content.get("failed", ()) if name not in results),
             tuple(path for draft in self.drafts.values() for path in draft.case.source.files.values()),
             automatic_files=self.saved.automatic_files if self.saved and self._as_saved else {},
+            kept_corrections={name: own for name, own in self._saved_corrections.items() if name not in results},
         )
-        result.save(self.out, overwrite=self._owns_out)
+        result.save(self.out, overwrite=self._may_overwrite)
         self._owns_out = True
         self._on_disk = {name: (draft.case, draft.edits) for name, draft in self.drafts.items()}
         return result
 
     def rescue(self) -> Path | None:
-        """Write corrections that were not saved to a file of their own, and leave the result as it is."""
-        if not self.unsaved or not any(draft.edits for draft in self.drafts.values()):
+        """Write points and corrections that were not saved to a file of their own, and leave the result as it is."""
+        if not self.not_run and not any(draft.edits or "points" in draft.chosen for draft in self._unsaved_drafts()):
             return None
+        opened = {name: draft.corrections() for name, draft in self.drafts.items()}
         path = name_for_corrections(self.out, "unsaved")
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(corrections_file({name: draft.corrections() for name, draft in self.drafts.items()}))
+            path.write_bytes(corrections_file(self._saved_corrections | opened | self.not_run))
         except OSError as error:
             raise Refusal(f"The unsaved corrections cannot be written to {path}: {error.strerror}.") from error
         return path
+
+    @property
+    def _may_overwrite(self) -> bool:
+        """What was rescued into a new folder does not bar a result from it."""
+        return self._owns_out or list(self.out.glob("*")) == [self.out / EARLIER_CORRECTIONS]
+
+    @property
+    def _saved_corrections(self) -> dict[str, Corrections]:
+        return self.saved.corrections if self.saved else {}
+
+    def _unsaved_drafts(self) -> list[Draft]:
+        return [draft for name, draft in self.drafts.items() if self._on_disk.get(name) != (draft.case, draft.edits)]
+
+    def _start(self, name: str, case: Case) -> Corrections:
+        """What a new run begins with: the earlier one's edits, and the choices that the reader has made by now."""
+        source = case.source
+        if name not in self.analyses:
+            return Corrections(source, chosen=tuple(sorted(differing({}, source.options))))
+        earlier = self.draft(name).corrections()
+        if earlier.edits and not case.is_scan_of(earlier.source):
+            raise Refusal(f"The {name} corrections were made on another series. Remove them first, or keep to it.")
+        chosen = differing(earlier.source.options, source.options).union(earlier.chosen)
+        return Corrections(source, earlier.edits, chosen=tuple(sorted(chosen)))
 
     def _case(self, name: str, options: Options) -> Case:
         check_analysis(name)
@@ -122,17 +156,20 @@ class Session:
 
     def _reopened(self, name: str, saved: SavedResult) -> Draft:
         other = Refusal(f"The {name} result in {saved.folder} is of another scan. Name its own with --study PATH.")
-        case = self._case(name, saved.options(name))
+        options = saved.options(name)
+        case = self._case(name, options)
         if name in saved.sources and not case.is_scan_of(saved.sources[name]):
             raise other
-        draft = Draft(case)
+        draft = Draft(case, options)
         if name not in saved.sources and not saved.has_labels_like(name, draft.automatic):
             raise other
-        was_corrected = saved.content["analyses"][name].get("corrected", False)
-        file = saved.folder / CORRECTIONS
-        corrections = read_corrections(file).get(name) if was_corrected or file.exists() else None
-        if corrections and case.is_scan_of(corrections.source):
+        was_corrected = name in saved.corrected
+        if (corrections := saved.corrections.get(name)) and case.is_scan_of(corrections.source):
             draft.restore(corrections.edits)
+            dropped = differing(corrections.source.options, case.source.options).intersection(corrections.chosen)
+            draft.chosen = tuple(key for key in corrections.chosen if key not in dropped)
+            if dropped:
+                draft.notices.append(f"The last run did not keep a reader's choice of: {', '.join(sorted(dropped))}.")
         if draft.edits and not was_corrected:
             draft.notices.append("Corrections that were saved before the last run are applied again. Save to use them.")
         again = draft.current if was_corrected else draft.automatic

@@ -10,7 +10,6 @@ from weakref import WeakKeyDictionary
 
 from chordae.api.choice import ids_in
 from chordae.api.options import Options
-from chordae.api.whereabouts import remember as remember
 from chordae.core.corrections import Edit, PlacedPoints, Source
 from chordae.core.errors import Refusal
 from chordae.core.request import Request
@@ -45,12 +44,12 @@ def plain_options(request: Request[Any], options: Options) -> dict[str, Any]:
     return {key: value for key, value in plain.items() if value not in ([], {})}
 
 
-def differing(one: dict[str, Any], other: dict[str, Any]) -> set[str]:
+def differing(one: Mapping[str, Any], other: Mapping[str, Any]) -> set[str]:
     """The names of the plain options that are not the same in both."""
 
-    def comparable(options: dict[str, Any], key: str) -> object:
+    def comparable(options: Mapping[str, Any], key: str) -> object:
         if key == "points":
-            return _plain_points(placed(options.get(key, ())))  # Rounded, as they are once read from a file.
+            return _plain_points(placed(options.get(key) or ()))  # Rounded, as they are once read from a file.
         return ids_in(options.get(key)) if key == "series" else options.get(key)
 
     return {key for key in Options.__annotations__ if comparable(one, key) != comparable(other, key)}

@@ -31,5 +31,5 @@ def review(
                 time.sleep(1)
     finally:
         if rescued := session.rescue():
-            print(f"Corrections that were not saved are in {rescued}, for --corrections.")
+            print(f"Points and corrections that were not saved are in {rescued}, for --corrections.")
     return session

@@ -50,7 +50,17 @@ def _analysis(analysis: Analysis, session: Session) -> dict[str, Any]:
         "fitting": [one.id for one in fitting(session.study, analysis)],
         "possible": [one.id for one in session.study.series if one.shape[0] and one.modality in (None, modality)],
         "hasResult": analysis.name in session.analyses,
+        "options": _options(analysis.name, session),
     }
+
+
+def _options(name: str, session: Session) -> dict[str, Any]:
+    """Those of its result, which another run starts from."""
+    if draft := session.drafts.get(name):
+        return draft.case.source.options | {"dicom": draft.case.job.dicom}
+    if session.saved and name in session.saved.sources:
+        return session.saved.sources[name].options | {"dicom": session.saved.has_dicom}
+    return {}
 
 
 def describe_result(draft: Draft) -> dict[str, Any]:
@@ -59,7 +69,6 @@ def describe_result(draft: Draft) -> dict[str, Any]:
     return {
         "title": result.layout.title,
         "method": result.method,
-        "options": draft.case.source.options | {"dicom": job.dicom},
         "headline": _rows(draft, list(result.layout.headline)),
         "table": _rows(draft, list(dict.fromkeys([*result.layout.names, *result.measurements]))),
         "plots": [asdict(plot) for plot in plots.plots(result)],

@@ -8,7 +8,7 @@ from chordae.analyses import ANALYSES
 from chordae.api.draft import Draft
 from chordae.api.options import Options
 from chordae.api.session import Session
-from chordae.api.sources import placed
+from chordae.api.sources import differing, placed
 from chordae.core import progress
 from chordae.core.image import Image
 from chordae.core.study import MODALITY
@@ -17,6 +17,8 @@ from chordae.viewer.messages import Malformed, Message
 from chordae.viewer.views import StackView, View, VolumeView
 
 Reply = dict[str, Any]
+SERIES = (str, int, list)
+"""The page sends back what a result was run with."""
 
 
 class Desk:
@@ -28,8 +30,9 @@ class Desk:
         self._actions: dict[str, Callable[[str, Message], Reply]] = {
             "study": lambda name, message: {},
             "preview": self._preview,
+            "place": self._place,
             "run": self._run,
-            "open": lambda name, message: self._result(name),
+            "open": self._open,
             "correct": self._correct,
             "undo": self._on_draft(Draft.undo),
             "redo": self._on_draft(Draft.redo),
@@ -59,26 +62,39 @@ class Desk:
         self.progress = {"step": step, "done": done, "total": total}
 
     def _preview(self, name: str, message: Message) -> Reply:
-        return {"views": self._shown(name, self.session.images(name, message.optional("series", (str, list))))}
+        self.session.not_run = {}
+        return {"views": self._shown(name, self.session.images(name, message.optional("series", SERIES)))}
+
+    def _open(self, name: str, message: Message) -> Reply:
+        self.session.not_run = {}
+        return self._result(name)
+
+    def _place(self, name: str, message: Message) -> Reply:
+        self.session.set_up(name, **self._options(name, message))
+        return {}
 
     def _run(self, name: str, message: Message) -> Reply:
+        self.session.run(name, **self._options(name, message))
+        return self._result(name)
+
+    def _options(self, name: str, message: Message) -> Options:
+        """Those of the page's form. What the page does not offer stays as it was given, where it still applies."""
         options = Options(
-            series=message.optional("series", (str, list)),
+            series=message.optional("series", SERIES),
             method=message.optional("method", str),
             points=placed(message.optional("points", list) or ()),
             height=message.optional("height", (int, float)),
             weight=message.optional("weight", (int, float)),
             dicom=message.optional("dicom", bool) or False,
         )
-        if name in self.session.analyses:
-            # What the page does not offer stays as the command line gave it.
-            earlier = self.session.draft(name).case.source
-            options |= Options(settings=earlier.options.get("settings"), frame=earlier.options.get("frame"))
-            options |= Options(atlas=earlier.files.get("atlas"))
-            if options["method"] == ANALYSES[name].template_method:
-                options |= Options(templates=earlier.files.get("templates"))
-        self.session.run(name, **options)
-        return self._result(name)
+        if name not in self.session.analyses:
+            return options
+        earlier = self.session.draft(name)
+        if differing(earlier.case.source.options, message.values) & {"method", "series", "points"}:
+            options |= Options(labels=None, label_map=None)
+        if options["method"] != ANALYSES[name].template_method:
+            options |= Options(templates=None)
+        return earlier.options | options
 
     def _correct(self, name: str, message: Message) -> Reply:
         self.session.correct(name, *message.optional("edits", list) or ())

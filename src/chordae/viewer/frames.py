@@ -25,7 +25,8 @@ class Frames:
         self._grid = Grid.from_axes(shape, image.grid.affine[:3, 3], self._step * image.grid.affine[:3, :3].T)
         self._kept: dict[int, Array] = {}
         self._whole: dict[int, Array] = {}
-        self._reading, self._wanted = threading.Lock(), False
+        self._reading = threading.Lock()
+        self._wanted = False
 
     def get(self, frame: int, whole: bool = False) -> tuple[Array, Grid]:
         """The best that is at hand, unless the `whole` frame is asked for."""

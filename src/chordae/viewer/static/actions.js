@@ -3,7 +3,7 @@
 import { closeOnHeart, goToFrame, onValve, showViews } from "./layout.js";
 import { say, sayRefusal, withProgress } from "./notices.js";
 import { ask } from "./server.js";
-import { currentAnalysis, state, update } from "./store.js";
+import { state, update } from "./store.js";
 
 let queue = Promise.resolve();
 let waiting = 0;
@@ -37,7 +37,7 @@ function showResult({ result, views }) {
 }
 
 function showNewResult(reply) {
-  update({ tool: "move", placed: {}, contour: reply.result.takes.contour?.[0].name });
+  update({ tool: "move", placed: [], contour: reply.result.takes.contour?.[0].name });
   showResult(reply);
   const { headline, rings } = reply.result;
   goToFrame(headline.find(({ frame }) => frame !== null)?.frame ?? state.frame);
@@ -48,15 +48,12 @@ function showNewResult(reply) {
 export function start() {
   return act("study", "Reading the study", {}, ({ study }) => {
     const done = study.analyses.find(({ hasResult }) => hasResult);
-    if (done) open(done.name);
-    else
-      setUp(
-        (
-          study.analyses.find(({ fitting }) => fitting.length) ??
-          study.analyses.find(({ possible }) => possible.length) ??
-          study.analyses[0]
-        ).name,
-      );
+    if (done) return open(done.name);
+    const likeliest =
+      study.analyses.find(({ fitting }) => fitting.length) ??
+      study.analyses.find(({ possible }) => possible.length) ??
+      study.analyses[0];
+    setUp(likeliest.name);
   });
 }
 
@@ -67,30 +64,31 @@ export function open(analysis) {
   });
 }
 
-/** Begin a run, from the options of the result on show if it is of this analysis. */
+/** Begin a run, from the options of the analysis's result if it has one. */
 export function setUp(analysis) {
-  const earlier = analysis === state.analysis && state.result ? state.result.options : {};
-  const { series, method, height, weight, dicom, points = [] } = earlier;
-  const placed = Object.fromEntries(points.map((point) => [point.name, point]));
+  const { options } = state.study.analyses.find(({ name }) => name === analysis);
+  const { series, method, height, weight, dicom, points } = options;
   update({ analysis, result: null, tool: "move", valve: null, form: { method, height, weight, dicom } });
-  preview(series, placed);
+  preview(series, points);
 }
 
-export function preview(series, placed = {}) {
+export function preview(series, placed = []) {
   update({ form: { ...state.form, series }, placed, placing: null });
   showViews([]);
   act("preview", "Reading the series", { series }, ({ views }) => showViews(views));
 }
 
+const runOptions = () => ({ ...state.form, points: state.placed });
+
+/** Before a run, replace the points of that name. chordae is told, so that they outlive an end without one. */
+export function setPoints(name, points) {
+  update({ sketch: null, placed: [...state.placed.filter((other) => other.name !== name), ...points] });
+  act("place", "Checking the points", runOptions());
+}
+
 export function run() {
-  const points = Object.values(state.placed).map(({ name, frame, position }) => ({
-    kind: "point",
-    name,
-    frame,
-    position,
-  }));
   update({ playing: false, placing: null });
-  return act("run", `Running ${currentAnalysis().name}`, { ...state.form, points }, showNewResult);
+  return act("run", `Running ${state.analysis}`, runOptions(), showNewResult);
 }
 
 export const correct = (edit) => act("correct", "Measuring again", { edits: [edit] }, showResult);

@@ -1,9 +1,9 @@
 // Drags that make a correction. They only sketch it: chordae applies it and sends back the outlines and numbers.
 
-import { correct } from "./actions.js";
+import { correct, setPoints } from "./actions.js";
 import { moveCursor } from "./layout.js";
 import { isShown } from "./overlays.js";
-import { currentAnalysis, state, takes, update } from "./store.js";
+import { currentAnalysis, placedAs, state, takes, update } from "./store.js";
 import { add, distance, least, minus } from "./vectors.js";
 
 const GRIP = 12;
@@ -22,9 +22,9 @@ const colourOf = (kind, name) => takes(kind).find((part) => part.name === name).
 const pathLength = (path) => path.slice(1).reduce((sum, point, n) => sum + distance(point, path[n]), 0);
 
 function putPoint(pane, name, position) {
-  const point = { name, frame: pane.frame, position };
-  if (state.result) return send({ kind: "point", ...point });
-  update({ sketch: null, placed: { ...state.placed, [name]: { ...point, view: pane.view.name } } });
+  const point = { kind: "point", name, frame: pane.frame, position };
+  if (state.result) send(point);
+  else setPoints(name, [{ ...point, view: pane.view.name }]);
 }
 
 /** Put down the point that the guide is asking for, and before a run go on to the next. */
@@ -40,7 +40,7 @@ export function place(pane, start) {
       const { points } = currentAnalysis();
       const next = points
         .slice(points.findIndex((point) => point.name === name))
-        .find((point) => !state.placed[point.name]);
+        .find((point) => !placedAs(point.name).length);
       update({ placing: state.result ? null : (next?.name ?? null) });
     },
   };

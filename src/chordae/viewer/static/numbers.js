@@ -4,7 +4,7 @@ import { clear } from "./actions.js";
 import { button, element, folded, swatch } from "./dom.js";
 import { plot, target } from "./figures.js";
 import { goToFrame, goToPoint } from "./layout.js";
-import { frameCount, state, update } from "./store.js";
+import { currentAnalysis, frameCount, state, update } from "./store.js";
 
 /** A value from one frame leads to that frame. */
 function about({ key, frame, was }, kind = "") {
@@ -39,7 +39,8 @@ const line = (row) =>
     element("td", { class: "unit" }, row.unit),
   );
 
-function status({ corrections, method, options: { points } }) {
+function status({ corrections, method }) {
+  const { points } = currentAnalysis().options;
   return element(
     "div",
     { class: "status" },

@@ -1,7 +1,7 @@
 // Outlines, rings and points over a pane's image.
 
 import { drawCaptions, drawCrosshair, label } from "./captions.js";
-import { currentAnalysis, state } from "./store.js";
+import { currentAnalysis, placedAs, state } from "./store.js";
 import { add, dot, mean, minus } from "./vectors.js";
 
 const IN_PLANE_MM = 1.5;
@@ -116,11 +116,10 @@ function drawRing(context, pane, ring) {
 
 /** The result's points in this frame or, before a run, those that were placed in it. */
 function marksIn({ sheet: { frame }, view }) {
-  const placedHere = ({ name }) =>
-    (state.placed[name]?.frame ?? frame) === frame ? state.placed[name]?.position : null;
+  const placedHere = ({ name }) => placedAs(name).find((point) => (point.frame ?? frame) === frame)?.position;
   const marks = state.result?.marks ?? currentAnalysis().points;
   const own = ({ name }) =>
-    !view.name || name.startsWith(view.name) || (!state.result && state.placed[name]?.view === view.name);
+    !view.name || name.startsWith(view.name) || placedAs(name).some((point) => point.view === view.name);
   return marks.filter(own).map((mark) => ({ ...mark, position: state.result ? mark.track[frame] : placedHere(mark) }));
 }
 

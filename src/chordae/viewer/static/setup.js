@@ -1,8 +1,8 @@
 // The side panel before a run: the analysis, its series, the points that it can take, and its options.
 
-import { preview, run, setUp } from "./actions.js";
+import { preview, run, setPoints, setUp } from "./actions.js";
 import { button, element, folded, swatch } from "./dom.js";
-import { currentAnalysis, state, update } from "./store.js";
+import { currentAnalysis, placedAs, state, update } from "./store.js";
 
 function choice(group, checked, onchange, title, detail, type = "radio") {
   const input = element("input", { type, name: group, checked, onchange, disabled: state.busy });
@@ -60,9 +60,9 @@ function series({ possible, fitting, takesViews }) {
 }
 
 function point({ name, title, help, colour }) {
-  const [placed, current] = [state.placed[name], state.placing === name];
-  const forget = () =>
-    update({ placed: Object.fromEntries(Object.entries(state.placed).filter(([other]) => other !== name)) });
+  const current = state.placing === name;
+  const frames = placedAs(name).map(({ frame }) => frame);
+  const where = frames.length > 1 ? `${frames.length} frames` : frames[0] === undefined ? "given" : `frame ${frames[0]}`;
   return element(
     "div",
     { class: current ? "choice current" : "choice" },
@@ -72,11 +72,11 @@ function point({ name, title, help, colour }) {
       { disabled: !state.views.length },
       title,
     ),
-    placed
+    frames.length
       ? button(
-          forget,
+          () => setPoints(name, []),
           { class: "placed", "aria-label": `Remove ${title}`, title: "Remove it" },
-          `${placed.frame === undefined ? "given" : `frame ${placed.frame}`} ✕`,
+          `${where} ✕`,
         )
       : element("span"),
     element("small", {}, help),
@@ -133,7 +133,7 @@ function options({ methods }) {
 export function setupPanel() {
   const analysis = currentAnalysis();
   const { leastPoints } = analysis;
-  const ready = state.views.length > 0 && Object.keys(state.placed).length >= leastPoints;
+  const ready = state.views.length > 0 && new Set(state.placed.map(({ name }) => name)).size >= leastPoints;
   return [
     element("h2", {}, "Analysis"),
     element("div", { class: "choices" }, analyses()),

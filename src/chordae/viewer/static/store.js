@@ -20,9 +20,9 @@ export const state = {
   radius: { nudge: 10, brush: 3 },
   overlays: true,
   hidden: new Set(),
-  /** The options of the next run, its points by name, and the point that a click will place. */
+  /** The options of the next run, its points, and the name of the point that a click will place. */
   form: {},
-  placed: {},
+  placed: [],
   placing: null,
   /** What is drawn in place of the result during a drag, and until the new numbers arrive. */
   sketch: null,
@@ -45,4 +45,6 @@ export const currentAnalysis = () => state.study.analyses.find(({ name }) => nam
 export const longestView = () =>
   state.views.reduce((best, view) => (view.frames.length > best.frames.length ? view : best), state.views[0]);
 export const frameCount = () => longestView()?.frames.length ?? 1;
+/** A file may have given one point in several frames. */
+export const placedAs = (name) => state.placed.filter((point) => point.name === name);
 export const takes = (kind) => state.result?.takes[kind];
