@@ -14,6 +14,7 @@ from pathlib import Path
 
 import psutil
 import pytest
+from distributed.comm import inproc
 
 import chordae
 from benchmarks.tables import ROOT
@@ -185,6 +186,13 @@ def test_a_notebook_may_run_it_inside_its_event_loop_and_is_left_without_process
         assert kernel.submit(asyncio.run, cell()).result().analysed == 3
     assert volumes(out) == expected
     assert set(psutil.Process().children()) <= before
+
+
+def test_dask_takes_the_local_clusters_address_from_chordae(monkeypatch):
+    """That rests on a private attribute of Dask, which an upgrade may rename."""
+    monkeypatch.setattr(inproc, "get_ip", lambda: "looked-up")
+    with cluster._local_cluster(1, 10**10) as local:
+        assert local.scheduler_address.startswith(f"inproc://{LOOPBACK}/")
 
 
 def test_a_scheduler_that_does_not_answer_is_refused(folder, out, monkeypatch):

@@ -1,5 +1,9 @@
 """What a failure leaves in OUT, and what it tells."""
 
+import errno
+import shutil
+from pathlib import Path
+
 import pytest
 
 import chordae
@@ -57,6 +61,27 @@ def test_reasons_name_no_patient_and_no_folder(folder, out, tmp_path):
     failed = chordae.cohort(folder, out, manifest=tmp_path / "manifest.csv").failed
     assert failed["a"].startswith("absent.nii") and failed["mixed"].startswith("mixed holds images of 2 patients")
     assert not [name for name, content in files(out).items() if b"Roe" in content or bytes(tmp_path) in content]
+
+
+def test_a_study_without_a_readable_image_names_none_of_its_files(folder, out, monkeypatch):
+    write_studies(folder, "a")
+    whole = next(save(scans.flat(export(scans.cine(1, 1))), out.with_name("whole")).iterdir()).read_bytes()
+    for study in ("cut", "locked"):
+        (folder / study).mkdir()
+        (folder / study / f"Roe_{study}.dcm").write_bytes(whole[:400])
+    shutil.make_archive(folder / "packed", "zip", folder / "cut")
+    write_studies(folder / "nested", ["Roe"])
+    opened = Path.open
+
+    def denying(path, *arguments, **options):
+        if path.name == "Roe_locked.dcm":
+            raise PermissionError(errno.EACCES, "Permission denied", str(path))
+        return opened(path, *arguments, **options)
+
+    monkeypatch.setattr(Path, "open", denying)
+    failed = chordae.cohort(folder, out).failed
+    assert failed.keys() == {"cut", "locked", "nested", "packed"} and "Permission denied" in failed["locked"]
+    assert not [name for name, content in files(out).items() if b"Roe" in content]
 
 
 def test_features_carry_the_entrys_name_and_not_that_of_a_links_target(folder, out, tmp_path, monkeypatch):

@@ -11,7 +11,7 @@ import pytest
 from PIL import Image
 
 import chordae
-from chordae.classifier.gather import read_features
+from chordae.classifier.feature_files import read_features
 from chordae.cohorts.index import render_index
 from chordae.cohorts.job import Numbers
 from chordae.cohorts.summary import Columns, Summary, fill, mark_outliers, robust_scores

@@ -81,14 +81,16 @@ def cohort(
 
 
 def _show(done: "Cohort") -> None:
-    failed, count = done.failed, len(done.summaries)
+    from chordae.core.estimates import counted
+
+    failed = done.failed
     lines = [f"Note: {note}" for note in done.notes]
     lines += [f"Failed {study}: {' '.join(why.split())}" for study, why in list(failed.items())[:MOST_LISTED]]
     if len(failed) > MOST_LISTED:
         lines.append(f"The table has the reasons of {len(failed) - MOST_LISTED:,} more.")
     to_check = sum(bool(one.doubtful or one.outlying) for one in done.summaries)
     lines.append(
-        f"{count:,} {'study' if count == 1 else 'studies'}: {done.analysed:,} analysed, {done.unchanged:,} unchanged, "
+        f"{counted(len(done.summaries))}: {done.analysed:,} analysed, {done.unchanged:,} unchanged, "
         f"{len(failed):,} failed in whole or in part; {to_check:,} doubtful or outlying."
     )
     for line in [*lines, f"Table: {done.out / 'cohort.csv'}", f"Overview: {done.out / 'index.html'}"]:

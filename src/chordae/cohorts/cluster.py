@@ -54,7 +54,8 @@ def running(jobs: Sequence[Job], limits: Limits, scheduler: Any, workers: int | 
         if scheduler is None:
             memory = min(MEMORY_LIMIT, max(psutil.virtual_memory().available, MEMORY_LIMIT // 2))
             count, threads = local_size(CPU_COUNT, memory, limits.memory_bytes, len(jobs), workers)
-            scheduler, limits = stack.enter_context(_local_cluster(count, memory)), replace(limits, threads=threads)
+            scheduler = stack.enter_context(_local_cluster(count, memory))
+            limits = replace(limits, threads=threads)
         client = stack.enter_context(_connection(scheduler))
         if not client.nthreads():
             logging.getLogger("chordae").warning("The scheduler has no workers yet. Waiting for them.")
@@ -73,8 +74,9 @@ def _local_cluster(count: int, memory: int) -> Iterator[LocalCluster]:
 
     Other users of the machine thus find no port that runs code, and a calling script is not imported a second time.
     """
-    # Only a name here. Dask would look for the route to a public address to find one.
-    inproc.global_manager._ip = inproc.global_manager._ip or LOOPBACK
+    # The address is only a name here, but Dask would look up the route to a public host for it, and has no setting
+    # against that. Its other transports open ports that run code, and to lock those it needs `cryptography`.
+    inproc.global_manager._ip = getattr(inproc.global_manager, "_ip", None) or LOOPBACK
     with (
         dask.config.set(LOCAL_CONFIGURATION),
         LocalCluster(
@@ -131,7 +133,9 @@ def _with_retries(client: Client, jobs: Sequence[Job], limits: Limits) -> Outcom
 
 
 def _round(client: Client, jobs: Sequence[Job], limits: Limits) -> Outcomes:
-    unsent, sent, ending = iter(jobs), dict[Any, Job](), as_completed(loop=client.loop)
+    unsent = iter(jobs)
+    sent: dict[Any, Job] = {}
+    ending = as_completed(loop=client.loop)
 
     def top_up() -> None:
         threads = sum(client.nthreads().values())

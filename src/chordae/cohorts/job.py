@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from chordae.api.options import Options
+from chordae.io.file_names import without_file_names
 
 OWN_FOLDER = "cohort-files"
 """In OUT, for what the studies share and what a later run needs."""
@@ -34,10 +35,10 @@ class Job:
         return self.folder.parent / OWN_FOLDER / kind / f"{self.folder.name}.{ending}"
 
     def without_paths(self, message: str) -> str:
-        """Tables and results are passed on, and the folders above a file may be named after a patient."""
+        """Tables are passed on, and the folders above a study, or the files in it, may bear a patient's name."""
         for file in sorted([self.path, *self.files.values()], key=lambda file: -len(str(file))):
             message = message.replace(str(file), file.name)
-        return message.replace(f"{self.folder.parent}{os.sep}", "")
+        return without_file_names(message.replace(f"{self.folder.parent}{os.sep}", ""))
 
 
 @dataclass(frozen=True)

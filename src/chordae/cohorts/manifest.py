@@ -86,13 +86,11 @@ def _values(table: Table, name: str, column: str, folder: Path) -> list[Any]:
             None if math.isnan(size) else round(size * UNITS[name][unit], 4) for size in table.numbers(column).tolist()
         ]
     if name == "frame":
-        frames = table.numbers(column).tolist()
-        if wrong := [line for line, frame in zip(table.lines, frames, strict=True) if frame % 1 > 0]:
-            raise Refusal(f"{table.path}: line {wrong[0]} gives a frame that is no whole number. Count from 0.")
-        return [None if math.isnan(frame) else int(frame) for frame in frames]
-    cells = [cell if cell.lower() == "none" or not is_missing(cell) else "" for cell in table.texts(column)]
+        return table.frames()
+    cells = table.texts(column)
     if name in CARRIED:
-        return [cell or None for cell in cells]
+        # "None" may be the name of a group.
+        return [None if is_missing(cell) and cell.lower() != "none" else cell for cell in cells]
     if name in FILES:
         return [None if is_missing(cell) else _file(cell, table.path.parent, folder) for cell in cells]
     # pandas writes 4 as 4.0 in a column that has gaps.

@@ -15,6 +15,7 @@ from chordae.cohorts.job import Job
 from chordae.cohorts.manifest import Manifest, Row, read_manifest
 from chordae.core.errors import Refusal
 from chordae.core.estimates import some_of
+from chordae.core.groups import grouped
 from chordae.core.version import __version__
 from chordae.models.network import OWN_MODELS_VARIABLE
 
@@ -32,14 +33,16 @@ class Plan:
 
     def job(self, study: str, folder: Path) -> Job:
         row = self.rows.get(study, Row())
-        analysis, options = row.analysis or self.analysis, self.options | row.options
+        analysis = row.analysis or self.analysis
+        options = self.options | row.options
         if analysis != self.analysis:
             options = {name: value for name, value in options.items() if name not in FOR_ONE_ANALYSIS}
         if analysis:
             options["settings"] = share_out(options["settings"])[analysis]
         if "labels" not in options:
             options.pop("label_map", None)
-        own_models = (given := os.environ.get(OWN_MODELS_VARIABLE, "")) and str(Path(given).absolute())
+        if own_models := os.environ.get(OWN_MODELS_VARIABLE, ""):
+            own_models = str(Path(own_models).absolute())
         return Job(study, self.studies[study], folder, analysis, cast(Options, options), __version__, own_models)
 
 
@@ -56,7 +59,7 @@ def make_plan(folder: Path, out: Path, manifest: Path | None, analysis: str | No
         raise Refusal(
             f"{folder} holds no studies. Give a folder with a DICOM folder, zip, NIfTI or NRRD file for each."
         )
-    kinds = {kind: [name for name in passed_over if passed_over[name] == kind] for kind in passed_over.values()}
+    kinds = grouped(passed_over, passed_over.__getitem__)
     notes = [f"Passed over as {kind}: {some_of(names)}." for kind, names in kinds.items()]
     if manifest and (unlisted := [study for study in studies if study not in listed.rows]):
         notes.append(f"Analysed without a row in the manifest: {some_of(unlisted)}.")

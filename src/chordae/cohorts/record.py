@@ -6,7 +6,6 @@ only a cache: one that cannot be read means that the study is analysed again.
 
 import hashlib
 import json
-import os
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, suppress
 from dataclasses import asdict, dataclass
@@ -21,6 +20,8 @@ from chordae.cohorts.entries import detached_voxels
 from chordae.cohorts.job import Job, Numbers
 from chordae.cohorts.shelf import listed
 from chordae.core.errors import Refusal
+from chordae.io.file_names import quoted
+from chordae.io.results import RESULTS
 from chordae.io.sources import CHUNK_BYTES, damaged, list_sources
 from chordae.io.write.folder import CORRECTIONS
 
@@ -58,7 +59,7 @@ def digest(job: Job) -> str:
 
 
 def result_digest(job: Job) -> str:
-    return hashlib.sha256((job.folder / "results.json").read_bytes() + saved_corrections(job)).hexdigest()
+    return hashlib.sha256((job.folder / RESULTS).read_bytes() + saved_corrections(job)).hexdigest()
 
 
 def saved_corrections(job: Job) -> bytes:
@@ -81,7 +82,7 @@ def write_record(job: Job, record: Record) -> None:
 
 def numbers(job: Job, record: Record) -> Numbers:
     """From the result folder, which stays their one source."""
-    document = json.loads((job.folder / "results.json").read_bytes())
+    document = json.loads((job.folder / RESULTS).read_bytes())
     for analysis in document["analyses"].values():
         del analysis["points"]
     return Numbers(document, record.names, record.headline)
@@ -108,7 +109,9 @@ def _fingerprint(job: Job, describe: Callable[[Path], object]) -> str:
         for name, file in _inputs(job):
             found.update(ascii((name, describe(file) if file.is_file() else None)).encode())
     except OSError as error:
-        raise damaged(os.fspath(error.filename or job.path), error) from error
+        file = Path(error.filename or job.path)
+        is_entry = file in (job.path, *job.files.values())
+        raise damaged(file.name if is_entry else quoted(file.name), error) from error
     return found.hexdigest()
 
 

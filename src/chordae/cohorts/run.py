@@ -102,10 +102,13 @@ def cohort(
 
 class _Run:
     def __init__(self, plan: Plan, out: Path, manifest: Path | None) -> None:
-        self._out, self._inputs, self._notes = out, [manifest] if manifest else [], list(plan.notes)
+        self._out = out
+        self._inputs = [manifest] if manifest else []
+        self._notes = list(plan.notes)
         folders = assign_folders(out, plan.studies)
         self._jobs = [plan.job(study, folder) for study, folder in folders.items()]
-        self._columns, self._verdicts = Columns(), Counter[str]()
+        self._columns = Columns()
+        self._verdicts = Counter[str]()
         self._summaries = {
             study: Summary(study, plan.rows[study].carried if study in plan.rows else {})
             for study in sorted({*plan.studies, *plan.rows})
@@ -130,7 +133,8 @@ class _Run:
         if overwrite:
             for job in self._jobs:
                 job.own_file("records").unlink(missing_ok=True)
-        pool, missing = ThreadPoolExecutor(CHECKING_THREADS), []
+        missing = []
+        pool = ThreadPoolExecutor(CHECKING_THREADS)
         try:
             checks = zip(self._jobs, pool.map(check, self._jobs), strict=True)
             for job, numbers in track("Checking earlier results", checks, len(self._jobs)):
@@ -166,7 +170,8 @@ class _Run:
         return Cohort(out, counts["analysed"], counts["unchanged"], self._notes, summaries, self._columns)
 
     def _files(self) -> Iterator[tuple[str, bytes]]:
-        summaries, tables = list(self._summaries.values()), []
+        summaries = list(self._summaries.values())
+        tables = []
         for name, content in shared_files().items():
             yield f"{OWN_FOLDER}/{name}", content
         for name, content in table_files(summaries, self._columns):

@@ -1,6 +1,6 @@
 """The process in which a worker's studies run, one after another, with the models loaded once.
 
-It reads jobs from standard input. On standard output it says when a study's clock runs, and then its outcome.
+It reads jobs from standard input. On standard output it says what it is busy with, and then each outcome.
 """
 
 import gc
@@ -11,11 +11,14 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 from queue import SimpleQueue
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, Literal
 
 from chordae.analyses import ANALYSES
 from chordae.cohorts.job import Job
 from chordae.cohorts.study import run_study
+
+Activity = Literal["loading", "analysing"]
+"""Only analysing counts toward a study's time limit. Compiling counts as loading."""
 
 
 def forward(stream: BinaryIO, queue: SimpleQueue[Any]) -> None:
@@ -43,12 +46,12 @@ def serve() -> None:
         os._exit(0)
 
     threading.Thread(target=listen, daemon=True).start()
-    _stop_clock_while_compiling(lambda running: send(replies, running))
+    _tell_of_compiling(lambda activity: send(replies, activity))
     while job := jobs.get():
         # Whichever study comes first must not be charged for this.
         for name in [job.analysis] if job.analysis else ANALYSES:
             _ = ANALYSES[name].pipeline
-        send(replies, True)
+        send(replies, "analysing")
         send(replies, run_study(job))
         # Python counts objects and not bytes, so scans caught in cycles would pile up for a hundred studies.
         gc.collect()
@@ -56,7 +59,7 @@ def serve() -> None:
             gc.freeze()  # Later collections then pass over the libraries.
 
 
-def _stop_clock_while_compiling(set_clock: Callable[[bool], None]) -> None:
+def _tell_of_compiling(tell: Callable[[Activity], None]) -> None:
     from numba.core import event
 
     class Compiling(event.Listener):  # type: ignore[misc]
@@ -64,10 +67,10 @@ def _stop_clock_while_compiling(set_clock: Callable[[bool], None]) -> None:
 
         def on_start(self, _: object) -> None:
             self.depth += 1
-            set_clock(False)
+            tell("loading")
 
         def on_end(self, _: object) -> None:
             self.depth -= 1
-            set_clock(not self.depth)
+            tell("loading" if self.depth else "analysing")
 
     event.register("numba:compile", Compiling())

@@ -19,7 +19,7 @@ from distributed import get_worker
 from distributed.core import Status
 
 from chordae.cohorts.job import OWN_FOLDER, Job, Limits, Outcome
-from chordae.cohorts.runner import forward, send
+from chordae.cohorts.runner import Activity, forward, send
 from chordae.core.errors import Refusal
 from chordae.core.version import __version__
 from chordae.models.network import OWN_MODELS_VARIABLE
@@ -42,16 +42,20 @@ class Runner:
             stdout=subprocess.PIPE,
             env=os.environ | environment | {"PYTHONPATH": os.pathsep.join(sys.path)},
         )
-        self._replies: SimpleQueue[bool | Outcome] = SimpleQueue()
+        self._replies: SimpleQueue[Activity | Outcome] = SimpleQueue()
         self._reader = threading.Thread(target=self._read, daemon=True)
         self._reader.start()
-        self._used = self.is_ready = False
+        self._jobs_taken = 0
+        self.is_ready = False
 
     def run(self, job: Job, limits: Limits, memory_bytes: float, is_wanted: Callable[[], bool]) -> Outcome:
         """`is_ready` afterwards tells whether it can take another job."""
-        was_used, self._used, self.is_ready = self._used, True, False
+        self.is_ready = False
+        self._jobs_taken += 1
         send(cast(BinaryIO, self.process.stdin), job)
-        clock_runs, spent, looked = False, {True: 0.0, False: 0.0}, time.monotonic()
+        activity: Activity = "loading"
+        spent = {"loading": 0.0, "analysing": 0.0}
+        looked = time.monotonic()
         while is_wanted():
             reply = None
             with suppress(Empty):
@@ -60,17 +64,18 @@ class Runner:
                 self.is_ready = reply.verdict not in ("lost", "fault")
                 return reply
             now = time.monotonic()
-            spent[clock_runs] += min(now - looked, LONGEST_TICK_SECONDS)
-            clock_runs, looked = clock_runs if reply is None else reply, now
-            if spent[True] > limits.seconds:
+            spent[activity] += min(now - looked, LONGEST_TICK_SECONDS)
+            activity = reply or activity
+            looked = now
+            if spent["analysing"] > limits.seconds:
                 return Outcome("failed", f"It passed the time limit of {limits.seconds:g} s. Raise --time-limit.")
-            if spent[False] > LOADING_SECONDS:
+            if spent["loading"] > LOADING_SECONDS:
                 return Outcome(
                     "lost", f"Loading the program took over {LOADING_SECONDS:g} s. Check the worker's disks."
                 )
             if self._resident_bytes() > memory_bytes:
                 # Earlier studies may have left memory behind, and a share grows when the study runs alone.
-                is_to_blame = limits.memory_bytes and not was_used
+                is_to_blame = limits.memory_bytes and self._jobs_taken == 1
                 remedy = "Raise --memory-limit." if limits.memory_bytes else "Run it on a machine with more."
                 message = f"It passed the memory limit of {memory_bytes / 1e9:.3g} GB. {remedy}"
                 return Outcome("failed" if is_to_blame else "lost", message)

@@ -1,7 +1,8 @@
 """The cohort's CSV files."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain
 from typing import Any
 
 from chordae.cohorts.manifest import CARRIED
@@ -75,22 +76,20 @@ def table_files(summaries: Sequence[Summary], columns: Columns) -> Iterator[tupl
         "cohort.csv": list(next(cohort_rows(summaries, columns))),
     }
 
-    def long_rows(name: str) -> Iterator[Cells]:
-        yield headers[name]
+    def table(name: str, rows: Iterable[Cells]) -> tuple[str, bytes]:
+        return name, csv_table(chain([headers[name]], rows))
+
+    def long_rows(rows_of: Callable[[Summary], Iterable[Cells]]) -> Iterator[Cells]:
         for one in summaries:
-            for cells in _by_phase(one) if name == "phases.csv" else _by_segment(one, columns):
+            for cells in rows_of(one):
                 yield one.study, *map(one.carried.get, carried), *cells, _folder(one)
 
-    def wide_rows() -> Iterator[Cells]:
-        yield headers["cohort.csv"]
-        yield from (list(row.values()) for row in cohort_rows(summaries, columns))
-
-    yield "phases.csv", csv_table(long_rows("phases.csv"))
-    yield "segments.csv", csv_table(long_rows("segments.csv"))
+    yield table("phases.csv", long_rows(_by_phase))
+    yield table("segments.csv", long_rows(lambda one: _by_segment(one, columns)))
     if any(one.features for one in summaries):
         yield "mitral-features.csv", csv_table(_features(summaries, "label" in carried))
     yield "dictionary.csv", csv_table(_dictionary(headers, columns))
-    yield "cohort.csv", csv_table(wide_rows())
+    yield table("cohort.csv", (list(row.values()) for row in cohort_rows(summaries, columns)))
 
 
 def _carried(summaries: Sequence[Summary]) -> list[str]:

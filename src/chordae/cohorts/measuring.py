@@ -1,0 +1,105 @@
+"""Measures one study with the cohort's options, and with what a reader saved for it.
+
+The reader's edits apply, and so do the options that they chose. Every other option is the cohort's of today.
+"""
+
+from dataclasses import replace
+from typing import Any, cast
+
+from chordae.analyses import ANALYSES
+from chordae.api.choice import fitting, ids_in
+from chordae.api.commands import analyze, run, series_for_each, share_out
+from chordae.api.options import Options, make_request
+from chordae.api.result import Result
+from chordae.api.sources import FILE_OPTIONS, differing, plain_options
+from chordae.cohorts.job import Job
+from chordae.core.corrections import Corrections
+from chordae.core.errors import Refusal
+from chordae.core.findings import Finding
+from chordae.core.study import Study
+from chordae.io.corrections import read_corrections
+from chordae.io.points import read_points
+from chordae.io.write.folder import CORRECTIONS
+
+ByAnalysis = dict[str, Options]
+
+
+def measure(job: Job, study: Study) -> Result:
+    """Where the saved corrections no longer fit, without them and with a warning."""
+    asked = {job.analysis: job.options} if job.analysis else _shared_out(job, study)
+    file = job.folder / CORRECTIONS
+    if not file.is_file():
+        return _run(job, study, asked)
+    try:
+        return _corrected(job, study, asked, read_corrections(file))
+    except Refusal as refusal:
+        result = _run(job, study, asked)
+        cause = job.without_paths(str(refusal))
+        message = f"These numbers are automatic: {CORRECTIONS} is kept, but could not be applied. {cause}"
+        for own in result.analyses.values():
+            own.findings.insert(0, Finding("warning", "corrections-not-applied", message))
+        return result
+
+
+def _run(job: Job, study: Study, options: ByAnalysis, saved: dict[str, Corrections] | None = None) -> Result:
+    if job.analysis:
+        return run(job.analysis, study, **(options[job.analysis] | Options(corrections=saved or None)))
+    series = [own["series"] for own in options.values() if "series" in own]
+    dicom = bool(job.options.get("dicom"))
+    return analyze(study, series=cast(list[str], series), corrections=saved, dicom=dicom, each=options)
+
+
+def _corrected(job: Job, study: Study, asked: ByAnalysis, saved: dict[str, Corrections]) -> Result:
+    options, applied = dict(asked), {}
+    for name in asked.keys() & saved.keys():
+        options[name], applied[name] = _with_choices(asked[name], saved[name])
+    result = _run(job, study, options, applied)
+    for name in applied.keys() & result.analyses.keys():
+        if overruled := _overruled(name, asked[name], saved[name]):
+            message = f"A reader's choice in review is used, and not the cohort's, for: {', '.join(overruled)}."
+            result.analyses[name].findings.append(Finding("warning", "chosen-in-review", message))
+    return replace(result, kept_corrections=saved)
+
+
+def _with_choices(asked: Options, saved: Corrections) -> tuple[Options, Corrections]:
+    """The cohort's options without those that the reader chose, and the corrections with only those."""
+    # Corrections say that a file was given and not which, so the cohort must still give it.
+    files = saved.source.options.keys() & FILE_OPTIONS
+    cohorts = {key: value for key, value in asked.items() if key not in saved.chosen or key in files}
+    readers = {key: value for key, value in saved.source.options.items() if key in saved.chosen or key in files}
+    return cast(Options, cohorts), replace(saved, source=replace(saved.source, options=readers))
+
+
+def _overruled(name: str, asked: Options, saved: Corrections) -> list[str]:
+    """The options for which the cohort has a value, and the reader chose another or none."""
+    stated = plain_options(make_request(ANALYSES[name], asked), asked)
+    return sorted(differing(stated, saved.source.options).intersection(stated, saved.chosen))
+
+
+def _shared_out(job: Job, study: Study) -> ByAnalysis:
+    """Each analysis's part of the options of a study that gets all that it allows."""
+    options = job.options
+    common = {key: value for key, value in options.items() if key in ("height", "weight")}
+    each: dict[str, Any] = {
+        name: common | {"settings": share} for name, share in share_out(options["settings"] or {}).items()
+    }
+    for name, series in series_for_each(study, ids_in(options.get("series"))).items():
+        each[name]["series"] = series
+    fit = [analysis for analysis in ANALYSES.values() if fitting(study, analysis)]
+    if "labels" in options:
+        taker = _only([analysis.name for analysis in fit if analysis.takes_labels], "labels")
+        each[taker] |= {"labels": options["labels"], "label_map": options.get("label_map")}
+    if "points" in options:
+        given = read_points(job.files["points"]).keys()
+        taker = _only([analysis.name for analysis in fit if given & set(analysis.point_names)], "points")
+        each[taker]["points"] = options["points"]
+    if "frame" in options:
+        each["cusps"]["frame"] = options["frame"]
+    return each
+
+
+def _only(takers: list[str], what: str) -> str:
+    if len(takers) != 1:
+        doubt = f"could be for {' or '.join(takers)}" if takers else "fit no analysis that the study was recognised for"
+        raise Refusal(f"Its {what} {doubt}. Name one with --analysis, or in the manifest's column analysis.")
+    return takers[0]
