@@ -3,11 +3,19 @@
 import numpy as np
 import pytest
 from scipy import ndimage
+from scipy.interpolate import CubicSpline
 from scipy.spatial.transform import Rotation
 
 from chordae.algorithms.ellipse import LEAST_AXIS_RATIO, fit_ellipse
 from chordae.algorithms.following import follow
+from chordae.analyses.mitral.annulus import Tracked
 from chordae.analyses.mitral.cohorts import TABLE
+from chordae.analyses.mitral.layout import LAYOUT
+from chordae.analyses.mitral.measurements import add_velocities
+from chordae.analyses.mitral.view import View
+from chordae.core.grid import Grid
+from chordae.core.image import Timing
+from chordae.core.result import AnalysisResult
 from chordae.measure.mitral_features import FEATURE_NAMES, FRACTIONS, annulus_ellipse, annulus_features, at_phases
 from chordae.simulate.annulus_tracks import AZIMUTHS_DEG, simulate_tracks
 
@@ -69,6 +77,28 @@ def test_any_number_of_frames_gives_the_same_phases(frames):
     assert at_phases(np.cos(2 * np.pi * phases), phases, FRACTIONS) == pytest.approx(
         np.cos(2 * np.pi * FRACTIONS), abs=0.02
     )
+
+
+@pytest.mark.parametrize("frames", [3, 25, 200])
+def test_phases_are_interpolated_by_the_periodic_cubic_spline(frames):
+    random = np.random.default_rng(frames)
+    phases, values = (np.arange(frames) + random.uniform(0, 0.7, frames)) / frames, random.normal(size=(frames, 2, 3))
+    spline = CubicSpline(np.r_[phases, phases[0] + 1], values[np.r_[:frames, 0]], bc_type="periodic")
+    assert at_phases(values, phases, FRACTIONS) == pytest.approx(spline(FRACTIONS), abs=1e-4)
+
+
+@pytest.mark.parametrize("last", [0.999, 1.0, 1.001])
+def test_a_last_frame_that_repeats_the_first_makes_no_quick_motion(last):
+    phases = np.r_[np.arange(20) / 20, last]
+    points = np.zeros((21, 2, 3))
+    points[..., 2] = 5 * (1 - np.cos(2 * np.pi * phases[:, None]))
+    points[-1, :, 2] += 0.3
+    view = View(np.zeros((21, 1, 1)), Grid.axial((1, 1, 1), np.zeros(3), 1.0), Timing("whole", phases, None, 1000.0))
+    result = AnalysisResult("network", LAYOUT)
+    add_velocities(result, {"4ch": Tracked(view, points, np.array([0, 0, 1.0]))}, phases)
+    assert result.measurements["peak_diastolic_velocity"].value == pytest.approx(10 * np.pi, rel=0.03)
+    wanted = np.array([0.02, 0.98])
+    assert at_phases(points[:, 0, 2], phases, wanted) == pytest.approx(5 * (1 - np.cos(2 * np.pi * wanted)), abs=0.3)
 
 
 @pytest.mark.parametrize("cyclic", [True, False])

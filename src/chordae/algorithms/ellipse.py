@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from chordae.algorithms.alignment import axes_about, plane_normal
+from chordae.algorithms.loops import even_angles
 from chordae.core.arrays import Floats, Points, Vector
 
 ROUNDNESS = 0.1
@@ -31,8 +32,12 @@ class Ellipse:
         h = 3 * ((self.a - self.b) / (self.a + self.b)) ** 2
         return float(np.pi * (self.a + self.b) * (1 + h / (10 + np.sqrt(4 - h))))
 
+    @property
+    def eccentricity(self) -> float:
+        return float(np.sqrt(1 - (self.b / self.a) ** 2))
+
     def outline(self) -> Points:
-        turns = np.linspace(0, 2 * np.pi, OUTLINE_POINTS, endpoint=False)
+        turns = even_angles(OUTLINE_POINTS)
         return self.centre + np.c_[self.a * np.cos(turns), self.b * np.sin(turns)] @ self.axes[:2]
 
 

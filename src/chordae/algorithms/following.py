@@ -13,6 +13,7 @@ SEARCH_RADIUS = 7
 STEP_COST = 0.002
 """Correlation given up per squared pixel, which settles the match along an edge."""
 CERTAIN = 1e6
+"""The weight at which `reconcile` keeps a place."""
 
 _ALONG = np.arange(-TEMPLATE_RADIUS, TEMPLATE_RADIUS + 1)
 _WEIGHTS = np.exp(-(_ALONG[:, None] ** 2 + _ALONG**2) / (2 * TEMPLATE_SIGMA**2)).ravel().astype(np.float32)
@@ -23,7 +24,7 @@ def _around(image: Floats, centre: Floats, radius: int) -> Floats:
     return ndimage.affine_transform(image, np.eye(2), centre - radius, (2 * radius + 1,) * 2, order=1, mode="nearest")
 
 
-def match(before: Floats, after: Floats, place: Floats, expected: Floats) -> tuple[Floats, float]:
+def _match(before: Floats, after: Floats, place: Floats, expected: Floats) -> tuple[Floats, float]:
     """Where what lies at `place` in one frame lies near `expected` in another, and how well it correlates there."""
     template = _around(before, place, TEMPLATE_RADIUS).ravel()
     template -= template @ _WEIGHTS
@@ -34,6 +35,7 @@ def match(before: Floats, after: Floats, place: Floats, expected: Floats) -> tup
     correlation = trials @ (template * _WEIGHTS) / np.sqrt(variances * (np.square(template) @ _WEIGHTS) + 1e-20)
     scores = correlation - STEP_COST * np.square(np.indices((side, side)) - SEARCH_RADIUS).sum(axis=0)
     row, column = np.array(np.unravel_index(scores[1:-1, 1:-1].argmax(), (side - 2, side - 2))) + 1
+    # The top of a parabola through the best score and its neighbours, along each axis.
     lines = np.array([scores[row - 1 : row + 2, column], scores[row, column - 1 : column + 2]])
     between = (lines @ [-0.5, 0, 0.5] / np.maximum(lines @ [-1, 2, -1], 1e-6)).clip(-0.5, 0.5)
     return expected + np.array([row, column]) - SEARCH_RADIUS + between, float(correlation[row, column])
@@ -47,8 +49,8 @@ def steps_along(frames: Floats, path: Floats) -> tuple[Floats, Floats]:
     steps, trust = np.zeros_like(path), np.zeros(len(path))
     for frame in range(len(path)):
         following = (frame + 1) % len(path)
-        there, forward = match(frames[frame], frames[following], path[frame], path[frame])
-        back, backward = match(frames[following], frames[frame], path[following], path[following])
+        there, forward = _match(frames[frame], frames[following], path[frame], path[frame])
+        back, backward = _match(frames[following], frames[frame], path[following], path[following])
         ahead, behind = there - path[frame], path[following] - back
         steps[frame] = (ahead + behind) / 2
         trust[frame] = max(min(forward, backward), 0) ** 4 / (1 + np.square(ahead - behind).sum())
@@ -62,7 +64,7 @@ def follow(frames: Floats, anchors: dict[int, Floats], cyclic: bool) -> Floats:
     def run(start: int, length: int, way: int) -> Floats:
         places = [anchors[start % count]]
         for frame in range(start, start + way * length, way):
-            places.append(match(frames[frame % count], frames[(frame + way) % count], places[-1], places[-1])[0])
+            places.append(_match(frames[frame % count], frames[(frame + way) % count], places[-1], places[-1])[0])
         return np.array(places)[::way]
 
     path = np.zeros((count, 2))
@@ -71,10 +73,8 @@ def follow(frames: Floats, anchors: dict[int, Floats], cyclic: bool) -> Floats:
         both = (1 - share) * run(start, end - start, 1) + share * run(end, end - start, -1)
         path[np.arange(start, end + 1) % count] = both
     if not cyclic:
-        path[: starts[0] + 1], path[starts[-1] :] = (
-            run(starts[0], starts[0], -1),
-            run(starts[-1], count - 1 - starts[-1], 1),
-        )
+        path[: starts[0] + 1] = run(starts[0], starts[0], -1)
+        path[starts[-1] :] = run(starts[-1], count - 1 - starts[-1], 1)
     return path
 
 

@@ -1,10 +1,7 @@
 """The names of the long-axis views and of the mitral points in them."""
 
-VIEW_POINTS = {
-    "2ch": ("2ch_anterior", "2ch_inferior"),
-    "3ch": ("3ch_anteroseptal", "3ch_inferolateral"),
-    "4ch": ("4ch_septal", "4ch_lateral"),
-}
+WALLS = {"2ch": ("anterior", "inferior"), "3ch": ("anteroseptal", "inferolateral"), "4ch": ("septal", "lateral")}
+VIEW_POINTS = {view: (f"{view}_{first}", f"{view}_{second}") for view, (first, second) in WALLS.items()}
 POINT_NAMES = tuple(name for names in VIEW_POINTS.values() for name in names)
 """P0 to P5 of the features."""
 AROUND_THE_RING = (0, 2, 4, 1, 3, 5)

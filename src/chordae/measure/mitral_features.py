@@ -3,12 +3,15 @@
 import numpy as np
 
 from chordae.algorithms.ellipse import Ellipse, fit_ellipse
-from chordae.core.arrays import Floats, Points, Vector
+from chordae.core.arrays import Floats, Mask, Points, Vector
 from chordae.core.long_axis import AROUND_THE_RING, POINT_NAMES
+from chordae.measure.rings import saddle_height
 
 PHASES = (0, 5, 10, 15, 20, 25)
 """In thirtieths of the beat, from the R wave."""
 FRACTIONS = np.array(PHASES) / 30
+NEAR_GAP = 0.25
+"""Frames that are closer than this share of the usual gap show the same moment."""
 SIZES = ("area", "perimeter", "a", "b", "ratio", "eccentricity", "height")
 TURNS = ("normal_x", "normal_y", "normal_z", "tilt", "rotation")
 FEATURE_NAMES = (
@@ -23,14 +26,31 @@ FEATURE_NAMES = (
 )
 
 
+def gaps_to_next(phases: Floats) -> tuple[Floats, Mask]:
+    """The share of the beat from each frame to the next, and whether the next is truly another moment.
+
+    A last frame at about 100 % is the first again, and the noise between the two would pass for very quick motion.
+    """
+    gaps = (np.roll(phases, -1) - phases) % 1
+    return gaps, np.minimum(gaps, 1 - gaps) > NEAR_GAP * np.median(gaps)
+
+
 def at_phases(track: Floats, phases: Floats, wanted: Floats) -> Floats:
     """(frames, ...) values at `phases` of a repeating beat, interpolated to the `wanted` ones."""
-    from scipy.interpolate import CubicSpline
+    order = np.argsort(phases % 1, kind="stable")
+    kept = order[gaps_to_next(phases[order])[1]]
+    cycle = phases[kept]
 
-    # A last frame at 100 % is the first again.
-    cycle, kept = np.unique(np.round(phases, 9) % 1, return_index=True)
-    # Not a shape-preserving spline: those treat each coordinate apart, so turning the patient would change the result.
-    return CubicSpline(np.r_[cycle, cycle[0] + 1], track[np.r_[kept, kept[0]]], bc_type="periodic")(wanted)
+    # A cubic spline, written out because SciPy's takes a tenth of the whole command to import. It is not
+    # shape-preserving: those treat each coordinate apart, so turning the patient would change the result.
+    def basis(at: Floats) -> Floats:
+        apart = (at[:, None] - cycle) % 1
+        return np.c_[np.square(apart * (1 - apart)), np.ones(len(at))]
+
+    # The kinks that the knots make in the third derivative must cancel round the beat.
+    system = np.vstack([basis(cycle), np.r_[np.ones(len(cycle)), 0]])
+    weights = np.linalg.solve(system.T, basis(wanted).T)[:-1]
+    return np.tensordot(weights, track[kept], (0, 0))
 
 
 def annulus_ellipse(points: Points) -> Ellipse:
@@ -51,15 +71,7 @@ def annulus_features(points: Points, to_apex: Vector | None = None) -> dict[str,
     facing = 1 if to_apex is None else np.copysign(1, axes[2] @ to_apex)
     axes = axes * np.array([[1], [1], [facing]])
     sizes = [
-        (
-            one.area,
-            one.perimeter,
-            one.a,
-            one.b,
-            one.b / one.a,
-            np.sqrt(1 - (one.b / one.a) ** 2),
-            np.ptp(six @ one.axes[2]),
-        )
+        (one.area, one.perimeter, one.a, one.b, one.b / one.a, one.eccentricity, saddle_height(six))
         for one, six in zip(ellipses, points, strict=True)
     ]
     turns = []

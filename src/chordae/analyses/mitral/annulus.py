@@ -7,8 +7,10 @@ import numpy as np
 from chordae.analyses.mitral.view import View
 from chordae.core.anatomy import Anatomy
 from chordae.core.arrays import Floats, Points, Vector
-from chordae.core.image import Image
 from chordae.measure.mitral_features import at_phases
+
+SAME_PHASE = 0.04
+"""As a share of the beat."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +29,11 @@ class Tracked:
         return depth - depth[depth.mean(axis=1).argmin()]
 
     @property
+    def end_systole(self) -> int:
+        """The frame in which the valve is lowest."""
+        return int(self.descent.mean(axis=1).argmax())
+
+    @property
     def diameters(self) -> Floats:
         return np.linalg.norm(self.points[:, 1] - self.points[:, 0], axis=1)
 
@@ -34,20 +41,13 @@ class Tracked:
         """Values of its own frames at other phases. Frames that do not cover the beat give only their own."""
         if self.view.timing.coverage == "whole":
             return at_phases(values, self.view.phases, phases)
-        apart = self.phases_apart(phases)
-        return np.where(
-            (apart.min(axis=1) < 0.04).reshape(-1, *[1] * (values.ndim - 1)), values[apart.argmin(axis=1)], np.nan
-        )
-
-    def phases_apart(self, phases: Floats) -> Floats:
-        """(phases, frames) distances round the beat."""
-        return np.abs((phases[:, None] - self.view.phases + 0.5) % 1 - 0.5)
+        nearest = values[self.view.nearest_frames(phases)]
+        nearest[self.view.phases_apart(phases).min(axis=1) >= SAME_PHASE] = np.nan
+        return nearest
 
 
 @dataclass(eq=False)
 class Annulus(Anatomy):
-    """It has no labels. Each point has the frames of its own view."""
+    """It has no labels. Each point has the frames of its own view, and views are named `2ch`, `3ch` and `4ch`."""
 
-    views: dict[str, Image] = field(default_factory=dict)
-    """The series that were measured, as `2ch`, `3ch` and `4ch`."""
     tracked: dict[str, Tracked] = field(default_factory=dict)

@@ -7,7 +7,7 @@ from scipy import ndimage
 
 from chordae.algorithms.ellipse import Ellipse
 from chordae.analyses.mitral.annulus import Tracked
-from chordae.analyses.mitral.tracking import Track
+from chordae.analyses.mitral.tracking import USUAL_FRAMES, Track
 from chordae.core.arrays import Floats, Points
 from chordae.core.findings import Finding
 from chordae.core.long_axis import AROUND_THE_RING, VIEW_NAMES
@@ -16,12 +16,13 @@ from chordae.core.result import AnalysisResult
 REVIEW = "Check it in the report, and correct it with `chordae review` or --points."
 LEAST_SEEN = 0.75
 JUMP_MM = 4.0
-"""From the middle of the frames before and after, at 25 frames a beat. The quickest real turn gives about 2.5."""
+"""From the middle of the frames before and after, at the usual frame rate. The quickest real turn gives about 2.5."""
 LINE_MM = np.arange(-55.0, 106)
 """Along the line that two views share, from the valve toward the apex."""
 LARGEST_SHIFT_MM = 20
 COMPARED_PHASES = np.arange(8) / 8
 LEAST_GAIN, LEAST_LIKENESS = 0.04, 0.35
+"""A shift is believed if it raises the correlation along that line by the first, and above the second."""
 OFF_CENTRE = 0.33
 """Of a view's diameter: how far from its middle the other views may cross it."""
 LEVELS_APART_MM = 9.0
@@ -46,7 +47,7 @@ def track_findings(name: str, track: Track, cyclic: bool) -> list[Finding]:
     jumps = np.linalg.norm(track.points - between, axis=1)
     if not cyclic:
         jumps[[0, -1]] = 0
-    if jumps.max() > JUMP_MM * max(25 / count, 1):
+    if jumps.max() > JUMP_MM * max(USUAL_FRAMES / count, 1):
         message = f"{name} jumps by {jumps.max():.0f} mm at frame {jumps.argmax()} of its view. {REVIEW}"
         findings.append(Finding("warning", "point-jumps", message))
     return findings
@@ -83,21 +84,21 @@ def _disagreement(one: Tracked, other: Tracked, limit_mm: float) -> str | None:
         if abs(share - 0.5) > OFF_CENTRE:
             return "do not cross near the middle of the valve"
         crossings.append(ends[0] + share * (ends[1] - ends[0]))
-    shift = shift_along(one, other, crossings[0] + LINE_MM[:, None] * along)
+    shift = abs(_shift_along(one, other, crossings[0] + LINE_MM[:, None] * along))
+    if shift >= limit_mm:
+        return f"are displaced by about {shift} mm along the heart"
     # Where the images say nothing, the points may: but the ring's saddle alone parts their levels by a few mm.
     levels = abs(float((crossings[0] - crossings[1]) @ along))
-    if abs(shift) >= limit_mm or levels > max(LEVELS_APART_MM, limit_mm):
-        return f"are displaced by about {abs(shift) if abs(shift) >= limit_mm else levels:.0f} mm along the heart"
+    if levels > max(LEVELS_APART_MM, limit_mm):
+        return f"are displaced by about {levels:.0f} mm along the heart"
     return None
 
 
-def shift_along(one: Tracked, other: Tracked, line: Points) -> int:
+def _shift_along(one: Tracked, other: Tracked, line: Points) -> int:
     """By how many mm the grey values along their common line must slide to agree; 0 if sliding hardly helps."""
     first, second = (_edges(own, line) for own in (one, other))
-    shifts, kept = (
-        np.arange(-LARGEST_SHIFT_MM, LARGEST_SHIFT_MM + 1),
-        np.arange(len(line))[LARGEST_SHIFT_MM:-LARGEST_SHIFT_MM],
-    )
+    shifts = np.arange(-LARGEST_SHIFT_MM, LARGEST_SHIFT_MM + 1)
+    kept = np.arange(LARGEST_SHIFT_MM, len(line) - LARGEST_SHIFT_MM)
     likeness = np.array(
         [_cosine(first[:, kept - shift // 2], second[:, kept + shift - shift // 2]) for shift in shifts]
     )
@@ -106,7 +107,7 @@ def shift_along(one: Tracked, other: Tracked, line: Points) -> int:
 
 
 def _edges(own: Tracked, line: Points) -> Floats:
-    grey = own.view.sample(line, own.phases_apart(COMPARED_PHASES).argmin(axis=1).tolist())
+    grey = own.view.sample(line, own.view.nearest_frames(COMPARED_PHASES))
     return ndimage.gaussian_filter1d(grey, 2.0, axis=1, order=1)
 
 

@@ -6,13 +6,14 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from chordae.algorithms.following import steps_along
+from chordae.algorithms.patches import Patch
 from chordae.algorithms.viterbi import best_path
 from chordae.analyses.mitral.locate import Valve, find_valve, hinge_heat, peak_centre, probabilities
-from chordae.analyses.mitral.view import Patch, View, views_of
+from chordae.analyses.mitral.view import View, views_of
 from chordae.core.arrays import Floats, Vector
 from chordae.core.image import Image
 from chordae.core.long_axis import SHORT_AXIS
-from chordae.core.progress import track
+from chordae.core.threads import each_frame
 from chordae.models.network import Network
 
 REACH_MM = 28.0
@@ -67,16 +68,20 @@ def candidates(images: dict[str, Image], network: Network) -> dict[str, list[Can
     long_axes = {name: image for name, image in images.items() if name != SHORT_AXIS}
     known = {name: _seen[image] for name, image in long_axes.items() if image in _seen}
     known = {name: found for name, found in known.items() if found[0].network is network}
+    fresh = [name for name in long_axes if name not in known]
     views = {
         name: [one.view for one in known[name]] if name in known else views_of(long_axes[name]) for name in long_axes
     }
-    fresh = [name for name in long_axes if name not in known]
-    for name in track("Finding the mitral valve", fresh, len(fresh)):
-        others = [own[0] for other, own in views.items() if other != name]
-        _seen[long_axes[name]] = [
+
+    def search(n: int) -> list[Candidate]:
+        others = [own[0] for name, own in views.items() if name != fresh[n]]
+        return [
             Candidate(view, find_valve(view, network, _likely(view, others, images.get(SHORT_AXIS))), network)
-            for view in views[name]
+            for view in views[fresh[n]]
         ]
+
+    for name, found in zip(fresh, each_frame("Finding the mitral valve", search, len(fresh)), strict=True):
+        _seen[long_axes[name]] = found
     return {name: _seen[image] for name, image in long_axes.items()}
 
 

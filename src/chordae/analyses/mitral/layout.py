@@ -1,10 +1,10 @@
 """How the report names and explains the mitral results."""
 
 from chordae.analyses.mitral.cohorts import NOTE
-from chordae.core.long_axis import POINT_NAMES, VIEW_NAMES
+from chordae.core.long_axis import VIEW_NAMES, WALLS
 from chordae.core.result import Layout
 
-_WALLS = [name.partition("_")[2] for name in POINT_NAMES]
+_WALLS = [wall for pair in WALLS.values() for wall in pair]
 INDEXED = ("mitral_ellipse_area", "mitral_ellipse_perimeter")
 NAMES = {
     "mapse": "MAPSE, mean of the walls",

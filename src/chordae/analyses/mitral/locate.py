@@ -8,7 +8,8 @@ from scipy import ndimage
 
 from chordae.algorithms.alignment import unit
 from chordae.algorithms.parts import largest_part
-from chordae.analyses.mitral.view import Patch, View
+from chordae.algorithms.patches import Patch
+from chordae.analyses.mitral.view import View
 from chordae.core.arrays import Floats, Points, Vector
 from chordae.core.labels import Label
 from chordae.core.long_axis import HINGE_LABELS
@@ -18,12 +19,15 @@ TILE_STEP_MM = 65.0
 EDGE_MM = 45.0
 """A valve nearer than this to the image's edge has no heart round it."""
 SPAN_MM = (16.0, 65.0)
+"""How far apart a view's hinges may be."""
 SHORTEST_VENTRICLE_MM = 52.0
 BELOW_VALVE_MM = 19.0
 """Where the network is used to having the middle of its patch."""
-SAMPLED_PHASES = (0.0, 0.35, 0.18, 0.7)
+SAMPLED_PHASES = np.array([0.0, 0.35, 0.18, 0.7])
+"""End-diastole and end-systole first, since a quick look takes only those."""
 TRIED_TILES = 3
 BLOB_PIXELS = 2.5
+FAINTEST_PEAK, MOST_PEAKS = 0.02, 6
 CONVINCING, DOUBTFUL = 0.6, 0.3
 """The weaker hinge's probability, as a mean over the clearer half of the sampled phases."""
 
@@ -51,6 +55,7 @@ class Valve:
 
 
 def probabilities(pictures: Floats, network: Network, mirrored_too: bool = True) -> Floats:
+    """(frames, classes, rows, columns)."""
     # Blur draws the hinges into the orifice, along the leaflets, and sharpening undoes some of that.
     inputs = network.inputs(2 * pictures - ndimage.gaussian_filter(pictures, (0, 1, 1)), 1.0)
     found = network.probabilities(inputs)
@@ -69,14 +74,14 @@ def find_valve(view: View, network: Network, likely: list[Vector]) -> Valve | No
         if valve := _read(probabilities(view.cut(patch, _sampled(view)[:2]), network, False), patch):
             if valve.certainty < CONVINCING:
                 sighted.append(valve)
-            elif (best := _better(best, look_again(view, network, valve))) and best.certainty >= CONVINCING:
+            elif (best := _better(best, _look_again(view, network, valve))) and best.certainty >= CONVINCING:
                 return best
     for valve in sorted(sighted, key=lambda valve: -valve.certainty)[:TRIED_TILES]:
-        best = _better(best, look_again(view, network, valve))
+        best = _better(best, _look_again(view, network, valve))
     return best
 
 
-def look_again(view: View, network: Network, valve: Valve) -> Valve | None:
+def _look_again(view: View, network: Network, valve: Valve) -> Valve | None:
     """The valve as it shows upright and centred, which is how the network sees best."""
     found: Valve | None = valve
     for frames in (_sampled(view)[:2], _sampled(view)):
@@ -103,8 +108,7 @@ def _better(one: Valve | None, other: Valve | None) -> Valve | None:
 
 
 def _sampled(view: View) -> list[int]:
-    apart = np.abs((view.phases - np.array(SAMPLED_PHASES)[:, None] + 0.5) % 1 - 0.5)
-    return list(dict.fromkeys(apart.argmin(axis=1).tolist()))
+    return list(dict.fromkeys(view.nearest_frames(SAMPLED_PHASES)))
 
 
 def _tiles(view: View, network: Network, likely: list[Vector]) -> list[Patch]:
@@ -117,18 +121,16 @@ def _tiles(view: View, network: Network, likely: list[Vector]) -> list[Patch]:
     reach = np.ceil(np.linalg.norm(offsets[0]) / TILE_STEP_MM)
     lattice = sorted(product(np.arange(-reach, reach + 1), repeat=2), key=lambda steps: np.hypot(*steps))
     centres = view.centre + TILE_STEP_MM * np.array(lattice) @ np.array([down, across])
-    from_centre = np.abs(view.grid.to_index(centres) - (np.array(view.grid.shape) - 1) / 2) * view.grid.spacing
-    inside = (from_centre <= np.maximum(np.array(view.grid.shape) * view.grid.spacing / 2 - EDGE_MM, 1))[:, 1:].all(
-        axis=1
-    )
+    size, spacing = np.array(view.grid.shape[1:]), view.grid.spacing[1:]
+    from_centre_mm = np.abs(view.grid.to_index(centres)[:, 1:] - (size - 1) / 2) * spacing
+    inside = (from_centre_mm <= np.maximum(size * spacing / 2 - EDGE_MM, 1)).all(axis=1)
     return [view.patch(at, down, across, network.patch_pixels, network.pixel_mm) for at in (*likely, *centres[inside])]
 
 
 def _read(found: Floats, patch: Patch) -> Valve | None:
     """The valve in (frames, classes, rows, columns) probabilities, from the frame with the longest ventricle."""
-    pairs, certainties = map(
-        np.array, zip(*(_best_pair(heat, patch.pixel_mm) for heat in hinge_heat(found)), strict=True)
-    )
+    best = [_best_pair(heat, patch.pixel_mm) for heat in hinge_heat(found)]
+    pairs, certainties = [pair for pair, _ in best], np.array([certainty for _, certainty in best])
     clear = np.flatnonzero((certainties >= certainties.max() / 2) & (certainties > 0))
     axes = {frame: _long_axis(found[frame, Label.LV], pairs[frame].mean(axis=0)) for frame in clear}
     longest = max(axes, key=lambda frame: np.linalg.norm(axes[frame]), default=None)
@@ -154,8 +156,8 @@ def _long_axis(cavity: Floats, base: Floats) -> Floats:
 
 def _best_pair(heat: Floats, pixel_mm: float) -> tuple[Floats, float]:
     """Two peaks as far apart as hinges can be, and the height of the lower."""
-    peaks = np.argwhere((heat == ndimage.maximum_filter(heat, 7)) & (heat > 0.02))
-    peaks = peaks[np.argsort(-heat[*peaks.T])[:6]]
+    peaks = np.argwhere((heat == ndimage.maximum_filter(heat, 7)) & (heat > FAINTEST_PEAK))
+    peaks = peaks[np.argsort(-heat[*peaks.T])[:MOST_PEAKS]]
     pairs = [np.array(two) for two in combinations(peaks, 2)]
     pairs = [two for two in pairs if SPAN_MM[0] <= np.linalg.norm(two[1] - two[0]) * pixel_mm <= SPAN_MM[1]]
     if not pairs:

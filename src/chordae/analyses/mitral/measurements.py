@@ -6,10 +6,11 @@ from chordae.analyses.mitral.annulus import Tracked
 from chordae.core.anatomy import Mesh
 from chordae.core.arrays import Floats, Points
 from chordae.core.findings import Finding
-from chordae.core.long_axis import AROUND_THE_RING, VIEW_NAMES, VIEW_POINTS
+from chordae.core.long_axis import AROUND_THE_RING, VIEW_NAMES, WALLS
 from chordae.core.result import AnalysisResult, Curve, Measurement
 from chordae.measure.function import why_no_function
-from chordae.measure.mitral_features import FRACTIONS, annulus_ellipse, annulus_features, at_phases
+from chordae.measure.mitral_features import FRACTIONS, annulus_ellipse, annulus_features, at_phases, gaps_to_next
+from chordae.measure.rings import saddle_height
 
 FEWEST_FRAMES_FOR_RATES = 15
 FEWEST_FRAMES_FOR_FEATURES = 6
@@ -17,18 +18,14 @@ EARLY_DIASTOLE = 0.62
 """The share of diastole before the atrium contracts."""
 
 
-def walls(view: str) -> list[str]:
-    return [name.removeprefix(f"{view}_") for name in VIEW_POINTS[view]]
-
-
 def add_diameters(result: AnalysisResult, tracked: dict[str, Tracked], phases: Floats) -> None:
     for name, own in tracked.items():
         result.measurements[f"mitral_diameter_{name}"] = Measurement(float(own.diameters[0]), "mm", 0)
         result.curves[f"mitral_diameter_{name}"] = Curve("mm", own.at(own.diameters, phases))
         if own.view.timing.shows_function:
-            systole = own.descent.mean(axis=1).argmax()
-            frame = int(own.phases_apart(phases)[:, systole].argmin())
-            result.measurements[f"mitral_diameter_{name}_es"] = Measurement(float(own.diameters[systole]), "mm", frame)
+            frame = int(own.view.phases_apart(phases)[:, own.end_systole].argmin())
+            diameter = float(own.diameters[own.end_systole])
+            result.measurements[f"mitral_diameter_{name}_es"] = Measurement(diameter, "mm", frame)
 
 
 def add_excursion(result: AnalysisResult, tracked: dict[str, Tracked], phases: Floats) -> None:
@@ -40,9 +37,9 @@ def add_excursion(result: AnalysisResult, tracked: dict[str, Tracked], phases: F
             why = why_no_function(own.view.timing)
             result.findings.append(Finding(why.level, why.code, f"The {VIEW_NAMES[name]} view: {why.message}"))
             continue
-        excursions |= dict(zip(walls(name), own.descent[own.descent.mean(axis=1).argmax()], strict=True))
+        excursions |= dict(zip(WALLS[name], own.descent[own.end_systole], strict=True))
         curves.append(own.at(own.descent, phases))
-        for wall, values in zip(walls(name), curves[-1].T, strict=True):
+        for wall, values in zip(WALLS[name], curves[-1].T, strict=True):
             result.curves[f"excursion_{wall}"] = Curve("mm", values)
     if excursions:
         _add_with_mean(result, "mapse", excursions, "mm")
@@ -62,8 +59,7 @@ def add_velocities(result: AnalysisResult, tracked: dict[str, Tracked], phases: 
             )
             result.findings.append(Finding("info", "no-velocities", message))
             continue
-        gaps = (np.roll(own.view.phases, -1) - own.view.phases) % 1
-        real = gaps > 1e-6
+        gaps, real = gaps_to_next(own.view.phases)
         speeds = (np.roll(own.descent, -1, axis=0) - own.descent)[real] / (gaps[real, None] * timing.beat_ms / 1000)
         middles, level = (own.view.phases + gaps / 2)[real], own.descent.mean(axis=1)
         top, bottom = own.view.phases[[level.argmin(), level.argmax()]]
@@ -76,7 +72,7 @@ def add_velocities(result: AnalysisResult, tracked: dict[str, Tracked], phases: 
             ("late_diastolic", ~early, -1),
         ):
             fastest = np.max(way * speeds[during], axis=0, initial=0)
-            peaks.setdefault(kind, {}).update(zip(walls(name), fastest, strict=True))
+            peaks.setdefault(kind, {}).update(zip(WALLS[name], fastest, strict=True))
         curves.append(at_phases(speeds, middles, phases))
     for kind, by_wall in peaks.items():
         _add_with_mean(result, f"peak_{kind}_velocity", by_wall, "mm/s")
@@ -89,15 +85,15 @@ def _add_with_mean(result: AnalysisResult, name: str, by_wall: dict[str, float],
     result.measurements |= {f"{name}_{wall}": Measurement(float(value), unit) for wall, value in by_wall.items()}
 
 
-def six_points(tracked: dict[str, Tracked], phases: Floats) -> Points:
-    """(phases, 6, 3), from all three views."""
+def points_at(tracked: dict[str, Tracked], phases: Floats) -> Points:
+    """(phases, points, 3). With all three views, those are P0 to P5."""
     return np.concatenate([own.at(own.points, phases) for own in tracked.values()], axis=1)
 
 
 def add_ellipse(result: AnalysisResult, rings: Points) -> None:
     """From (frames, 6, 3) points. The sizes are those of the first frame."""
     ellipses = [annulus_ellipse(six) for six in rings]
-    heights = np.array([np.ptp(six @ one.axes[2]) for six, one in zip(rings, ellipses, strict=True)])
+    heights = np.array([saddle_height(six) for six in rings])
     areas = np.array([one.area for one in ellipses])
     curves = {
         "mitral_ellipse_area": Curve("mm²", areas),
@@ -118,7 +114,7 @@ def add_features(result: AnalysisResult, tracked: dict[str, Tracked]) -> None:
     views = [own.view for own in tracked.values()]
     if all(view.timing.coverage == "whole" and len(view.frames) >= FEWEST_FRAMES_FOR_FEATURES for view in views):
         to_apex = np.mean([own.to_apex for own in tracked.values()], axis=0)
-        result.features = annulus_features(six_points(tracked, FRACTIONS), to_apex)
+        result.features = annulus_features(points_at(tracked, FRACTIONS), to_apex)
     else:
         message = f"The features need at least {FEWEST_FRAMES_FOR_FEATURES} frames over the whole beat in every view."
         result.findings.append(Finding("info", "no-features", message))

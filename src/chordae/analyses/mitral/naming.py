@@ -1,12 +1,11 @@
 """Which slice is which view, and which hinge is which point: by content, by geometry, and by the user's word."""
 
 from dataclasses import dataclass
-from itertools import combinations, product
+from itertools import combinations, permutations, product
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
-from chordae.algorithms.alignment import unit
+from chordae.algorithms.alignment import axes_about, unit
 from chordae.analyses.mitral.evidence import Candidate
 from chordae.analyses.mitral.locate import CONVINCING, DOUBTFUL, Valve, valve_between
 from chordae.core.arrays import Floats, Points, Vector
@@ -20,8 +19,11 @@ GEOMETRY_ODDS = 2.0
 """As a logarithm: the network overrules the name that a view's place suggests when nine in ten votes are against it."""
 UNLIKELY = 0.02
 USABLE, BY_USER, BARRED = 10.0, 100.0, -1000.0
+"""Scores, each of which outweighs all the evidence below it."""
 ELSEWHERE_MM = 20.0
+"""Given hinges this far from the valve that was found are on another one."""
 FIRST_POINT_DEG = {"2ch": -60, "3ch": 0, "4ch": 60}
+"""Where each view's first point usually lies round the ring."""
 RING_ODDS, HEAD_ODDS = 6.0, 2.0
 
 
@@ -35,21 +37,28 @@ class Chosen:
 
 def choose_slices(found: dict[str, list[Candidate]], given: Given) -> dict[str, Chosen]:
     """A slice for each view that has one, and no series twice."""
-    keys, names = list(found), list(VIEW_POINTS)
-    scores = [[[_fit(key, one, name, given) for one in found[key]] for name in names] for key in keys]
-    best = np.array([[max(own) for own in row] for row in scores])
+    scores = {
+        (key, name): [_fit(key, one, name, given) for one in slices]
+        for key, slices in found.items()
+        for name in VIEW_POINTS
+    }
+
+    def usable(keys: tuple[str, ...]) -> list[tuple[str, str]]:
+        return [pair for pair in zip(keys, VIEW_POINTS, strict=True) if max(scores.get(pair, [0])) > 0]
+
+    # There are at most a dozen series, so every choice can be tried. Blanks stand for views that are missing.
+    choices = map(usable, permutations([*found, "", ""], len(VIEW_POINTS)))
     chosen = {}
-    for row, column in zip(*linear_sum_assignment(np.maximum(best, 0), maximize=True), strict=True):
-        if best[row, column] > 0:
-            candidate = found[keys[row]][int(np.argmax(scores[row][column]))]
-            chosen[names[column]] = Chosen(keys[row], candidate, _valve(candidate, names[column], given))
-    for name in names:
+    for key, name in max(choices, key=lambda pairs: sum(max(scores[pair]) for pair in pairs)):
+        candidate = found[key][int(np.argmax(scores[key, name]))]
+        chosen[name] = Chosen(key, candidate, _valve(candidate, name, given))
+    for name in VIEW_POINTS:
         if name not in chosen and len(_placed(name, given)):
             raise Refusal(
                 f"The given {name} points do not lie in one {VIEW_NAMES[name]} view with a valve that can be found. "
                 f"Give both {' and '.join(VIEW_POINTS[name])} on the same series, and name that with --series."
             )
-    return {name: chosen[name] for name in names if name in chosen}
+    return chosen
 
 
 def _placed(name: str, given: Given) -> Points:
@@ -95,8 +104,7 @@ def _valve(candidate: Candidate, name: str, given: Given) -> Valve:
 def first_hinges(chosen: dict[str, Chosen], given: Given, head_known: bool) -> dict[str, int]:
     """Which of each view's two hinges is its first point. Decided together, since all lie on one ring."""
     axis = unit(np.mean([one.valve.to_apex for one in chosen.values()], axis=0))
-    chords = {name: one.valve.hinges[0] - one.valve.hinges[1] for name, one in chosen.items()}
-    across = {name: unit(chord - (chord @ axis) * axis) for name, chord in chords.items()}
+    across = {name: axes_about(axis, one.valve.hinges[0] - one.valve.hinges[1])[0] for name, one in chosen.items()}
     leanings = {}
     for name, one in chosen.items():
         either_view = one.valve.votes.reshape(2, -1, 2).sum(axis=1) + UNLIKELY

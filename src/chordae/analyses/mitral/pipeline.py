@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from chordae.analyses.mitral import checks, measurements
 from chordae.analyses.mitral.annulus import Annulus, Tracked
@@ -14,14 +13,14 @@ from chordae.analyses.mitral.naming import Chosen, Given, choose_slices, first_h
 from chordae.analyses.mitral.pictures import view_cuts
 from chordae.analyses.mitral.settings import Settings
 from chordae.analyses.mitral.tracking import track_hinge
-from chordae.core.arrays import Floats
+from chordae.core.arrays import Points
 from chordae.core.errors import Refusal
 from chordae.core.findings import Finding
 from chordae.core.image import Image
 from chordae.core.long_axis import VIEW_NAMES, VIEW_POINTS
-from chordae.core.progress import track
 from chordae.core.request import Request
 from chordae.core.result import AnalysisResult
+from chordae.core.threads import each_frame
 from chordae.measure.function import indexed
 from chordae.measure.mitral_features import annulus_ellipse
 from chordae.models.network import load_network
@@ -31,49 +30,54 @@ def segment(scan: Image, request: Request[Settings]) -> Annulus:
     """Both hinges in every frame of each view that shows the mitral valve."""
     given = {name: {frame or 0: at for frame, at in frames.items()} for name, frames in request.points.items()}
     network = load_network("mitral")
-    # Idle BLAS threads spin, and would take the cores from the network's.
-    with threadpool_limits(1):
-        chosen = choose_slices(candidates(request.views, network), given)
-        if not chosen:
-            raise Refusal(
-                "No mitral valve was found in any long-axis view: they may show the right heart, or not be "
-                "bright-blood cines. Choose others with --series, or give both points of a view with --points."
-            )
-        annulus = Annulus(scan.grid, np.zeros((0, 0, 0, 0), np.uint8))
-        firsts = first_hinges(chosen, given, scan.orientation_known)
-        for name, one in track("Tracking the hinges", chosen.items(), len(chosen)):
-            annulus.views[name] = request.views[one.key]
-            _track_view(annulus, name, one, firsts[name], given, request.settings)
+    chosen = choose_slices(candidates(request.views, network), given)
+    if not chosen:
+        raise Refusal(
+            "No mitral valve was found in any long-axis view: they may show the right heart, or not be "
+            "bright-blood cines. Choose others with --series, or give both points of a view with --points."
+        )
+    names, firsts = list(chosen), first_hinges(chosen, given, scan.orientation_known)
+
+    def track(n: int) -> tuple[Tracked, list[Finding]]:
+        return _track_view(names[n], chosen[names[n]], firsts[names[n]], given, request.settings)
+
+    annulus = Annulus(scan.grid, np.zeros((0, 0, 0, 0), np.uint8))
+    for name, (tracked, findings) in zip(names, each_frame("Tracking the hinges", track, len(names)), strict=True):
+        annulus.views[name], annulus.tracked[name] = request.views[chosen[name].key], tracked
+        annulus.points |= {point: tracked.points[:, [side]] for side, point in enumerate(VIEW_POINTS[name])}
+        annulus.findings += findings
     annulus.findings += network.provenance("points")
     return annulus
 
 
-def _track_view(annulus: Annulus, name: str, chosen: Chosen, first: int, given: Given, settings: Settings) -> None:
+def _track_view(
+    name: str, chosen: Chosen, first: int, given: Given, settings: Settings
+) -> tuple[Tracked, list[Finding]]:
     view, evidence = chosen.candidate.view, chosen.candidate.evidence(chosen.valve)
+    paths, findings = [], []
     for point, side in zip(VIEW_POINTS[name], (first, 1 - first), strict=True):
         if (last := max(given.get(point, [0]))) >= len(view.frames):
             raise Refusal(f"{point} is given in frame {last}, but its view's frames are 0 to {len(view.frames) - 1}.")
         found = track_hinge(view, evidence, side, given.get(point, {}), settings)
-        annulus.points[point] = found.points[:, None]
-        annulus.findings += checks.track_findings(point, found, view.timing.coverage == "whole")
-    points = np.concatenate([annulus.points[point] for point in VIEW_POINTS[name]], axis=1)
-    annulus.tracked[name] = Tracked(view, points, chosen.valve.to_apex)
+        paths.append(found.points)
+        findings += checks.track_findings(point, found, view.timing.coverage == "whole")
+    return Tracked(view, np.stack(paths, axis=1), chosen.valve.to_apex), findings
 
 
 def measure(scan: Image, anatomy: Annulus, request: Request[Settings]) -> AnalysisResult:
     """Curves and pictures follow the view with most frames."""
     tracked = anatomy.tracked
-    timing = max((own.view for own in tracked.values()), key=lambda view: len(view.frames)).timing
-    phases = max((own.view.phases for own in tracked.values()), key=len)
-    result = AnalysisResult(request.method, LAYOUT, points=dict(anatomy.points), timing=timing)
+    longest = max((own.view for own in tracked.values()), key=lambda view: len(view.frames))
+    phases = longest.phases
+    result = AnalysisResult(request.method, LAYOUT, points=dict(anatomy.points), timing=longest.timing)
     result.findings = anatomy.findings + checks.agreement_findings(tracked, request.settings.displacement_limit)
     result.anatomy = replace(anatomy, meshes={})
     measurements.add_excursion(result, tracked, phases)
     measurements.add_velocities(result, tracked, phases)
-    if why_not := _why_no_ring(tracked, phases):
+    rings = measurements.points_at(tracked, phases)
+    if why_not := _why_no_ring(tracked, rings):
         result.findings.append(why_not)
     else:
-        rings = measurements.six_points(tracked, phases)
         measurements.add_ellipse(result, rings)
         measurements.add_features(result, tracked)
         result.comparisons = comparisons(result.features)
@@ -85,14 +89,13 @@ def measure(scan: Image, anatomy: Annulus, request: Request[Settings]) -> Analys
     return result
 
 
-def _why_no_ring(tracked: dict[str, Tracked], phases: Floats) -> Finding | None:
+def _why_no_ring(tracked: dict[str, Tracked], rings: Points) -> Finding | None:
     if missing := [words for name, words in VIEW_NAMES.items() if name not in tracked]:
         message = (
             f"There is no {' or '.join(missing)} view, so there is no ellipse and there are no features. "
             f"Means are over the {2 * len(tracked)} walls that were seen."
         )
         return Finding("info", "views-missing", message)
-    rings = measurements.six_points(tracked, phases)
     if not np.isfinite(rings).all():
         return Finding("warning", "phases-differ", "The views do not show the same phases, so there is no ellipse.")
     if not checks.in_ring_order(rings[0], annulus_ellipse(rings[0])):

@@ -8,7 +8,7 @@ from chordae.algorithms.following import CERTAIN, follow, reconcile
 from chordae.analyses.mitral.evidence import Detections, Evidence
 from chordae.analyses.mitral.settings import Settings
 from chordae.analyses.mitral.view import View
-from chordae.core.arrays import Floats, Points, Vector
+from chordae.core.arrays import Floats, Mask, Points, Vector
 
 STRAY_MM = 2.5
 """A detection this far from the path counts half."""
@@ -17,6 +17,7 @@ SAME_STRUCTURE_MM = 8.0
 CARRY_PHASE = 0.15
 """Over this share of the beat, the part of a given point's offset that is not carried fades to a third."""
 SEEN = 0.25
+"""The least probability of a hinge that counts as seen."""
 FEWEST_FRAMES_TO_MATCH = 8
 USUAL_FRAMES = 25
 
@@ -25,7 +26,7 @@ USUAL_FRAMES = 25
 class Track:
     points: Points
     """(frames, 3)."""
-    seen: Floats
+    seen: Mask
     """Whether the network saw the hinge there, or a user placed it, in each frame."""
     followed: bool
     """Whether it was followed from given points, because the network saw no hinge near them."""
@@ -39,20 +40,19 @@ def track_hinge(view: View, evidence: Evidence, side: int, given: dict[int, Vect
     step_weights[-1] *= cyclic
     path = _steadied(found, step_weights, patch.pixel_mm)
     seen = (found.certainty > SEEN) & (_apart(path, found.places) * patch.pixel_mm < 2 * STRAY_MM)
-    frames, followed = list(given), False
-    if given:
-        anchors = patch.from_world(np.array(list(given.values())))
-        offsets = anchors - path[frames]
-        followed = seen.mean() < 0.5 or np.linalg.norm(offsets, axis=1).min() * patch.pixel_mm > SAME_STRUCTURE_MM
-        if followed:
-            path, seen = _from_anchors(evidence, dict(zip(frames, anchors, strict=True)), path, seen, cyclic)
-        else:
-            path = path + _spread(offsets, frames, view.phases, settings.carry)
+    if not given:
+        return Track(patch.to_world(path), seen, followed=False)
+    frames, placed = list(given), np.array(list(given.values()))
+    anchors = patch.from_world(placed)
+    followed = seen.mean() < 0.5 or _apart(anchors, path[frames]).min() * patch.pixel_mm > SAME_STRUCTURE_MM
+    if followed:
+        path, seen = _from_anchors(evidence, dict(zip(frames, anchors, strict=True)), path, seen, cyclic)
+    else:
+        path = path + _spread(anchors - path[frames], frames, view.phases, settings.carry)
     points = patch.to_world(path)
     # Exactly, and not as projected: a point placed in another program may lie a little off the plane.
-    if given:
-        points += _spread(np.array(list(given.values())) - points[frames], frames, view.phases, 0.99)
-        points[frames], seen[frames] = list(given.values()), True
+    points += _spread(placed - points[frames], frames, view.phases, 0.99)
+    points[frames], seen[frames] = placed, True
     return Track(points, seen, bool(followed))
 
 
@@ -70,14 +70,15 @@ def _steadied(found: Detections, step_weights: Floats, pixel_mm: float) -> Float
 
 def _spread(offsets: Floats, frames: list[int], phases: Floats, carry: float) -> Floats:
     """Offsets in every frame that equal the given ones in theirs: a lasting part, and one that fades (kriging)."""
+    # A Matérn 3/2 kernel of the chord between two phases, so that it is periodic.
     apart = np.sqrt(3) * np.abs(np.sin(np.pi * (phases[:, None] - phases[frames]))) / (np.pi * CARRY_PHASE) * 1.3
     alike = carry + (1 - carry) * (1 + apart) * np.exp(-apart)
     return alike @ np.linalg.solve(alike[frames] + 1e-7 * np.eye(len(frames)), offsets)
 
 
 def _from_anchors(
-    evidence: Evidence, anchors: dict[int, Floats], detected: Floats, seen: Floats, cyclic: bool
-) -> tuple[Floats, Floats]:
+    evidence: Evidence, anchors: dict[int, Floats], detected: Floats, seen: Mask, cyclic: bool
+) -> tuple[Floats, Mask]:
     """Follow the image from the given points, and lean on the detections only where that leads to them."""
     path = follow(evidence.pictures, anchors, cyclic)
     agree = seen & (_apart(path, detected) * evidence.patch.pixel_mm < SAME_STRUCTURE_MM / 2)

@@ -1,11 +1,12 @@
-"""One long-axis slice through the beat, and square patches of it at any place and angle."""
+"""One long-axis slice through the beat, and patches cut from it."""
 
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import ndimage
 
-from chordae.algorithms.alignment import unit
+from chordae.algorithms.alignment import axes_about, unit
+from chordae.algorithms.patches import Patch
 from chordae.core.arrays import Floats, Points, Vector
 from chordae.core.errors import Refusal
 from chordae.core.grid import Grid
@@ -17,22 +18,10 @@ MOST_SLICES = 5
 MOST_FRAMES = 200
 LEAST_SIDE_MM = 60.0
 ON_PLANE_MM = 3.0
-
-
-@dataclass(frozen=True, eq=False)
-class Patch:
-    """`pixels` × `pixels` about `centre`. The rows of `axes` are the directions down it and across it."""
-
-    centre: Vector
-    axes: Floats
-    pixels: int
-    pixel_mm: float
-
-    def to_world(self, positions: Floats) -> Points:
-        return self.centre + (positions - (self.pixels - 1) / 2) * self.pixel_mm @ self.axes
-
-    def from_world(self, points: Points) -> Floats:
-        return (points - self.centre) @ self.axes.T / self.pixel_mm + (self.pixels - 1) / 2
+USUAL_END_SYSTOLE = 0.38
+LEAST_CROSSING_DEG = 15
+SPLINE_REACH = 16
+"""Pixels farther than this from a sample change it by under a millionth, with the blur and the spline together."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +47,14 @@ class View:
             return timing.phases
         if timing.times_ms is not None and timing.beat_ms:
             return timing.times_ms / timing.beat_ms
-        return np.array([0, 0.38]) if count == 2 else np.arange(count) / count
+        return np.array([0, USUAL_END_SYSTOLE]) if count == 2 else np.arange(count) / count
+
+    def phases_apart(self, phases: Floats) -> Floats:
+        """(phases, frames) distances round the beat."""
+        return np.abs((phases[:, None] - self.phases + 0.5) % 1 - 0.5)
+
+    def nearest_frames(self, phases: Floats) -> list[int]:
+        return [int(frame) for frame in self.phases_apart(phases).argmin(axis=1)]
 
     def height(self, points: Points) -> Floats:
         """Signed distance from its plane."""
@@ -70,27 +66,31 @@ class View:
 
     def patch(self, centre: Vector, down: Vector, across: Vector, pixels: int, pixel_mm: float) -> Patch:
         """A patch in its plane, with its axes as near to `down` and `across` as that allows."""
-        sideways = unit(np.cross(self.normal, down))
-        axes = np.array([np.cross(sideways, self.normal), sideways * np.copysign(1, sideways @ across)])
+        axes = axes_about(self.normal, down)[:2]
+        axes[1] *= np.copysign(1, axes[1] @ across)
         return Patch(centre - self.height(centre) * self.normal, axes, pixels, pixel_mm)
 
     def sample(self, points: Points, frames: list[int] | None = None, blur_mm: float = 0.0) -> Floats:
         """(frames, ...) grey values at points in its plane; black beyond its edge."""
-        where = np.moveaxis(self.grid.to_index(points)[..., 1:], -1, 0)
-        chosen = self.frames if frames is None else self.frames[frames]
+        where = self.grid.to_index(points).reshape(-1, 3)[:, 1:]
+        # The spline's filter takes longer than the sampling, so it is given only the part that matters.
+        size = np.array(self.grid.shape[1:])
+        low = np.clip(where.min(axis=0).astype(int) - SPLINE_REACH, 0, size - 1)
+        high = np.clip(where.max(axis=0).astype(int) + SPLINE_REACH, low + 1, size)
+        chosen = self.frames[slice(None) if frames is None else frames, low[0] : high[0], low[1] : high[1]]
         # Pixels much finer than the samples would alias.
         sigmas = np.sqrt(np.maximum((blur_mm / self.grid.spacing[1:]) ** 2 - 0.25, 0))
         chosen = ndimage.gaussian_filter(chosen, (0, *sigmas)) if sigmas.any() else chosen
-        return np.array([ndimage.map_coordinates(frame, where, order=3) for frame in chosen])
+        within = (where - low).T.reshape(2, *points.shape[:-1])
+        return np.array([ndimage.map_coordinates(frame, within, order=3) for frame in chosen])
 
     def cut(self, patch: Patch, frames: list[int] | None = None) -> Floats:
-        positions = np.moveaxis(np.indices((patch.pixels, patch.pixels)), 0, -1)
-        return self.sample(patch.to_world(positions), frames, 0.4 * patch.pixel_mm)
+        return self.sample(patch.points, frames, 0.4 * patch.pixel_mm)
 
     def line_with(self, other: "View") -> tuple[Vector, Vector] | None:
         """The direction in which two planes meet, and the point of that line nearest to this view's centre."""
         along = np.cross(self.normal, other.normal)
-        if np.linalg.norm(along) < np.sin(np.radians(15)):
+        if np.linalg.norm(along) < np.sin(np.radians(LEAST_CROSSING_DEG)):
             return None
         toward = np.cross(along, self.normal)
         return unit(along), self.centre - toward * other.height(self.centre) / (toward @ other.normal)
@@ -100,13 +100,11 @@ def views_of(image: Image) -> list[View]:
     """The image's slices that may be measured, from the middle one outward."""
     across = int(np.argmin(image.grid.shape))
     order = [across, *(axis for axis in range(3) if axis != across)]
-    steps, (slices, *shape) = image.grid.affine[:3, :3].T[order], np.array(image.grid.shape)[order]
+    steps = image.grid.affine[:3, :3].T[order]
+    slices, *shape = np.array(image.grid.shape)[order]
     pixel_mm = image.grid.spacing[order[1:]]
-    if (
-        pixel_mm.min() < PIXEL_RANGE_MM[0]
-        or pixel_mm.max() > PIXEL_RANGE_MM[1]
-        or min(pixel_mm * shape) < LEAST_SIDE_MM
-    ):
+    finest, coarsest = PIXEL_RANGE_MM
+    if pixel_mm.min() < finest or pixel_mm.max() > coarsest or min(pixel_mm * shape) < LEAST_SIDE_MM:
         raise Refusal(
             f"{shape[0]} × {shape[1]} pixels of {pixel_mm[0]:.3g} × {pixel_mm[1]:.3g} mm are not those of a long-axis "
             "cine. Check the spacing in the header."
@@ -115,7 +113,7 @@ def views_of(image: Image) -> list[View]:
         raise Refusal(f"A view has {image.frame_count} frames, and the limit is {MOST_FRAMES}. Export one heartbeat.")
     chosen = sorted(range(slices), key=lambda index: abs(index - slices // 2))[:MOST_SLICES]
     frames = np.array([image.read(frame).transpose(order)[chosen] for frame in range(image.frame_count)], np.float32)
-    frames = np.nan_to_num(frames, nan=0, posinf=0, neginf=0)
+    frames[~np.isfinite(frames)] = 0
     frames -= frames.min()
     frames /= max(frames.max(), 1e-20)
     origin = image.grid.affine[:3, 3]
