@@ -54,7 +54,7 @@ def main() -> None:
         (series,) = read_study(scratch).series
         result = result_for(series.image)
         start = time.process_time()
-        ask_for_dicom(result, series.image)
+        ask_for_dicom(result, {"": series.image})
     written = sum(len(content) for _, content in dicom_files({"ct": result}))
     seconds = time.process_time() - start
     # Tracing is slow, and every phase needs the same.

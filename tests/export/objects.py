@@ -11,7 +11,16 @@ import numpy as np
 import pydicom
 import pytest
 
+import chordae
+from chordae.api.dicom import ask_for_dicom
+from chordae.core.result import AnalysisResult, Layout
 from chordae.io.dicom.export import dicom_files
+
+
+def made_up(name, scan, anatomy, **parts):
+    result = AnalysisResult("stand-in", Layout(name, {}), anatomy=anatomy, timing=scan.timing, **parts)
+    ask_for_dicom(result, anatomy.views or {"": scan})
+    return chordae.Result({name: result})
 
 
 def exported(result):

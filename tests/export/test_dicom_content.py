@@ -13,31 +13,24 @@ from typer.testing import CliRunner
 import chordae
 from chordae.algorithms.regrid import labels_on
 from chordae.analyses import ANALYSES
-from chordae.api.dicom import ask_for_dicom
 from chordae.cli.commands import app
 from chordae.core.anatomy import Anatomy
 from chordae.core.corrections import Corrections, Edit
 from chordae.core.findings import Finding
 from chordae.core.grid import Grid
-from chordae.core.result import AnalysisResult, Layout, Measurement
+from chordae.core.result import Measurement
 from chordae.io.corrections import corrections_file
 from chordae.io.dicom.export import vocabulary
 from chordae.io.dicom.frames import QLAB_SOP_CLASS
 from chordae.simulate.dicom import export, save
 from tests.export import objects
-from tests.export.objects import exported, items, report_of, segmentations, validator_errors
+from tests.export.objects import exported, items, made_up, report_of, segmentations, validator_errors
 from tests.io import scans
 from tests.io.scans import flat, item, tagged
 from tests.io.test_recognition import ECHO, echo_file
 from tests.scar.scans import enhanced, patch
 
 CT, CINE = scans.ct(2), scans.cine(4, 5)
-
-
-def made_up(name, scan, anatomy, **parts):
-    result = AnalysisResult("stand-in", Layout(name, {}), anatomy=anatomy, timing=scan.timing, **parts)
-    ask_for_dicom(result, scan)
-    return chordae.Result({name: result})
 
 
 def code_of(sequence):

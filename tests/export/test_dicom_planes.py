@@ -8,13 +8,15 @@ import pydicom
 import pytest
 
 import chordae
+from chordae.algorithms.regrid import labels_on
 from chordae.core.anatomy import Anatomy
 from chordae.core.grid import Grid
 from chordae.core.image import Image
 from chordae.core.labels import Label
+from chordae.io.dicom.export.planes import pixel_data, segments
+from chordae.io.dicom.export.vocabulary import HEART
 from chordae.simulate.dicom import export, save
-from tests.export.objects import exported, segmentations
-from tests.export.test_dicom_content import made_up
+from tests.export.objects import exported, made_up, segmentations
 
 
 @pytest.mark.parametrize("values", [(Label.LV,), (Label.LV, Label.LA, Label.AORTA)])
@@ -44,3 +46,20 @@ def test_frames_and_their_groups_are_as_highdicom_writes_them(values, row_step, 
     whole_bytes = -(-ours.NumberOfFrames * 17 * 19 // 8)
     assert ours.PixelData[:whole_bytes] == theirs.PixelData[:whole_bytes]
     assert list(ours.PerFrameFunctionalGroupsSequence) == list(theirs.PerFrameFunctionalGroupsSequence)
+
+
+@pytest.mark.parametrize("spacing", [(0.55, 0.34, 0.34), (2.9, -0.7, 1.6)])
+@pytest.mark.parametrize("columns", [40, 43])
+def test_the_short_cut_for_parallel_grids_gives_the_nearest_label(spacing, columns):
+    working = Grid.axial((12, 13, 14), np.zeros(3), 1.0)
+    # It reaches past the labels at one side, and cuts through them at another.
+    target = Grid.axial((20, 21, columns), np.array([-2.013, 7.013, -3.013]), np.array(spacing))
+    labels = np.random.default_rng(0).choice(np.uint8([0, Label.LV, Label.AORTA]), working.shape)
+    found, nearest = segments(HEART, labels, working, target), labels_on(target, labels, working)
+    assert [segment.structure.labels for segment in found] == [(Label.LV,), (Label.AORTA,)]
+    expected = []
+    for segment in found:
+        mask = nearest == segment.structure.labels[0]
+        assert sorted(segment.slices) == np.flatnonzero(mask.any(axis=(1, 2))).tolist()
+        expected.append(mask[segment.slices])
+    assert b"".join(pixel_data(found, columns)) == np.packbits(np.concatenate(expected), bitorder="little").tobytes()

@@ -1,35 +1,27 @@
 """What the segmentations and the report of one analysis share."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
-
-import highdicom as hd
-from pydicom import Dataset
-from pydicom.uid import MRImageStorage, generate_uid
+from uuid import uuid4
 
 from chordae.core.result import AnalysisResult
 from chordae.core.version import __version__
+from chordae.io.dicom.export.encoding import item, item_in_parts
 from chordae.io.dicom.export.headers import Reference, RepairedHeader
 from chordae.io.dicom.export.vocabulary import PRIVATE_SCHEME
 from chordae.io.dicom.source import DicomSource
 
 SOFTWARE = "chordae"
+SOFTWARE_UID = "2.25.27175633695924191413308840667569279663"
+"""Names chordae as the writer of a file and as the observer of a report."""
+PREAMBLE = bytes(128) + b"DICM"
+EXPLICIT_LITTLE_ENDIAN = "1.2.840.10008.1.2.1"
+UTF_8 = "ISO_IR 192"
 
 
 def new_uid() -> str:
-    return str(generate_uid(prefix=None))
-
-
-def data_set(**attributes: Any) -> Dataset:
-    made = Dataset()
-    for keyword, value in attributes.items():
-        setattr(made, keyword, value)
-    return made
-
-
-def whole_files(references: Iterable[Reference]) -> list[Reference]:
-    return list(dict.fromkeys(reference._replace(frame_number=None) for reference in references))
+    return f"2.25.{uuid4().int}"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -51,39 +43,39 @@ class Export:
     def source(self) -> DicomSource:
         return self.sources[self.main_view]
 
-    @property
-    def modality(self) -> str:
-        return self.source.first.protocol.modality
+    def new_object(self, sop_class: str, series: str) -> Reference:
+        return Reference(self.header.study, series, sop_class, new_uid())
 
-    def frame_words(self, frame: int) -> str:
-        timing, words = self.result.timing, f"Frame {frame}"
-        if timing and timing.phases is not None:
-            words += f", {100 * timing.phases[frame]:.0f} % of the beat"
-        if timing and timing.times_ms is not None:
-            words += f", {timing.times_ms[frame]:.0f} ms"
-        return words
-
-    def stand_in(self) -> Dataset:
-        """A plain image with the repaired header, from which highdicom copies the patient and the study.
-
-        highdicom takes as sources only standard images of one series and frame of reference, or one multi-frame file
-        of one phase, and real studies are often neither. So it is given this, and the references are mended after.
-        """
-        optional = ("StudyDescription", "IssuerOfPatientID", "LossyImageCompression")
-        attributes = {name: value for name, value in self.header.attributes.items() if value or name not in optional}
-        attributes |= {"SOPClassUID": MRImageStorage, "SOPInstanceUID": new_uid(), "SeriesInstanceUID": new_uid()}
-        return data_set(**attributes, SpecificCharacterSet="ISO_IR 192", Modality=self.modality)
-
-    def new_instance(self) -> dict[str, Any]:
-        """The arguments that every object's constructor takes."""
-        scheme = hd.coding_schemes.CodingSchemeIdentificationItem(
-            PRIVATE_SCHEME, name="Names in the results of chordae", responsible_organization="The chordae project"
+    def file(self, identity: Reference, **attributes: Any) -> bytes:
+        """The object with these attributes, and with those of the patient, the study and the software."""
+        about_file = item(
+            FileMetaInformationVersion=b"\0\1",
+            MediaStorageSOPClassUID=identity.sop_class,
+            MediaStorageSOPInstanceUID=identity.instance,
+            TransferSyntaxUID=EXPLICIT_LITTLE_ENDIAN,
+            ImplementationClassUID=SOFTWARE_UID,
         )
-        return {
-            "sop_instance_uid": new_uid(),
-            "manufacturer": SOFTWARE,
-            "manufacturer_model_name": SOFTWARE,
-            "software_versions": __version__,
-            "device_serial_number": "0",
-            "coding_schemes": [scheme],
-        }
+        date, time = datetime.now().strftime("%Y%m%d %H%M%S").split()
+        content = item_in_parts(
+            **self.header.patient_and_study,
+            SpecificCharacterSet=UTF_8,
+            StudyInstanceUID=identity.study,
+            SeriesInstanceUID=identity.series,
+            SOPClassUID=identity.sop_class,
+            SOPInstanceUID=identity.instance,
+            InstanceCreationDate=date,
+            InstanceCreationTime=time,
+            ContentDate=date,
+            ContentTime=time,
+            Manufacturer=SOFTWARE,
+            ManufacturerModelName=SOFTWARE,
+            SoftwareVersions=__version__,
+            DeviceSerialNumber="0",
+            CodingSchemeIdentificationSequence=item(
+                CodingSchemeDesignator=PRIVATE_SCHEME,
+                CodingSchemeName="Names in the results of chordae",
+                CodingSchemeResponsibleOrganization="The chordae project",
+            ),
+            **attributes,
+        )
+        return b"".join((PREAMBLE, item(FileMetaInformationGroupLength=len(about_file)), about_file, *content))

@@ -1,51 +1,63 @@
-"""Long sequences of small items, written straight as explicit little-endian bytes (PS3.5 section 7).
+"""Data sets as explicit little-endian bytes (DICOM PS3.5 section 7).
 
-A 4D CT's segmentations hold 60,000 items, and pydicom takes over a tenth of a millisecond to make and write each.
+A 4D CT's objects hold 60,000 items. pydicom takes over a tenth of a millisecond for each, and importing it takes a
+tenth of an MRI analysis.
 """
 
 import struct
-from collections.abc import Iterable
-from functools import cache
+from functools import lru_cache
+from typing import Any
 
-from pydicom import Dataset
-from pydicom.charset import convert_encodings
-from pydicom.datadict import dictionary_VR
-from pydicom.dataelem import RawDataElement
-from pydicom.sr.coding import Code
-from pydicom.tag import Tag
+from chordae.io.dicom.export.attributes import ATTRIBUTES
+from chordae.io.dicom.export.codes import Code
 
-ITEM = b"\xfe\xff\x00\xe0"
+ITEM_START = b"\xfe\xff\x00\xe0"
+BINARY_FORMATS = {"US": "H", "UL": "I", "FL": "f", "FD": "d", "AT": "H"}
+CODE_VALUE_LENGTH = 16
 
 
-@cache
-def _start(keyword: str) -> bytes:
-    tag = Tag(keyword)
-    return struct.pack("<2H", tag.group, tag.element) + dictionary_VR(tag).encode()
+def item(**attributes: Any) -> bytes:
+    """A data set of the attributes that are not None, given by keyword.
+
+    Several values are a list. A sequence is a list of items, or one alone; a `Code` counts as an item.
+    """
+    return b"".join(item_in_parts(**attributes))
 
 
-def element(keyword: str, value: str | bytes) -> bytes:
-    """Of a kind whose length takes two bytes. An item is its elements joined in the order of their tags."""
-    start, raw = _start(keyword), value.encode() if isinstance(value, str) else value
-    raw += (b"\0" if start.endswith(b"UI") else b" ") * (len(raw) % 2)
-    return start + struct.pack("<H", len(raw)) + raw
+def item_in_parts(**attributes: Any) -> list[bytes]:
+    """For a caller that has more to join, and pixels that are slow to copy."""
+    parts: list[bytes] = []
+    for keyword in sorted(attributes, key=ATTRIBUTES.__getitem__):
+        if (value := attributes[keyword]) is not None:
+            group, element, vr = ATTRIBUTES[keyword]
+            raw = _raw(vr, value if isinstance(value, list) else [value])
+            if len(raw) % 2:
+                raw += b"\0" if vr in ("UI", "OB") else b" "
+            form = "<2H2s2xI" if vr in ("SQ", "OB", "UC", "UT") else "<2H2sH"
+            parts += struct.pack(form, group, element, vr.encode(), len(raw)), raw
+    return parts
 
 
-def _joined(items: Iterable[bytes]) -> bytes:
-    return b"".join(ITEM + struct.pack("<I", len(item)) + item for item in items)
+def tag(keyword: str) -> list[int]:
+    """As the value of an attribute that points at another."""
+    return list(ATTRIBUTES[keyword][:2])
 
 
-def sequence(keyword: str, *items: bytes) -> bytes:
-    value = _joined(items)
-    return _start(keyword) + struct.pack("<HI", 0, len(value)) + value
+def _raw(vr: str, values: list[Any]) -> bytes:
+    if vr == "SQ":
+        items = [_coded(value) if isinstance(value, Code) else value for value in values]
+        return b"".join([ITEM_START + len(one).to_bytes(4, "little") + one for one in items])
+    if vr == "OB":
+        return b"".join(values)
+    if vr in BINARY_FORMATS:
+        return struct.pack(f"<{len(values)}{BINARY_FORMATS[vr]}", *values)
+    if vr == "DS":
+        # Ten figures fit a decimal string's 16 characters, with sign, point and exponent.
+        values = [f"{round(value, 8):z.10g}" for value in values]
+    return "\\".join(map(str, values)).encode()
 
 
-def code_sequence(keyword: str, code: Code) -> bytes:
-    parts = {"CodeValue": code.value, "CodingSchemeDesignator": code.scheme_designator, "CodeMeaning": code.meaning}
-    return sequence(keyword, b"".join(element(*part) for part in parts.items()))
-
-
-def set_sequence(made: Dataset, keyword: str, items: Iterable[bytes]) -> None:
-    value = _joined(items)
-    made[Tag(keyword)] = RawDataElement(Tag(keyword), "SQ", len(value), value, 0, False, True)
-    # pydicom writes raw elements as they are only into the encoding that it believes they came in.
-    made.set_original_encoding(False, True, convert_encodings(made.SpecificCharacterSet))
+@lru_cache(maxsize=256)
+def _coded(code: Code) -> bytes:
+    keyword = "CodeValue" if len(code.value) <= CODE_VALUE_LENGTH else "LongCodeValue"
+    return item(**{keyword: code.value}, CodingSchemeDesignator=code.scheme, CodeMeaning=code.meaning)

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
 from typing import NamedTuple
 from uuid import NAMESPACE_OID, uuid5
@@ -13,11 +13,12 @@ from chordae.io.dicom import tags as t
 from chordae.io.dicom.frames import QLAB_SOP_CLASS, Frame
 from chordae.io.dicom.source import DicomSource
 
-UID_LENGTH = 64
+WRITABLE_UID = re.compile(rb"[\w.-]{1,64}")
 VALID_UID = re.compile(r"[012](\.(0|[1-9]\d*))+")
 LINKS = {"study": t.STUDY_UID, "series": t.SERIES_UID, "image": t.SOP_INSTANCE}
 IMAGE_CLASSES = {"CT": "1.2.840.10008.5.1.4.1.1.2", "MR": "1.2.840.10008.5.1.4.1.1.4", "US": QLAB_SOP_CLASS}
 """For files that do not state their own."""
+ABSENT_IF_EMPTY = ("StudyDescription", "IssuerOfPatientID")
 
 
 class Reference(NamedTuple):
@@ -31,22 +32,28 @@ class Reference(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class RepairedHeader:
-    attributes: dict[str, str]
-    """Of the patient and the study, by keyword."""
+    patient_and_study: dict[str, str]
+    """By keyword."""
+    study: str
+    frame_of_reference: str
+    lossy: bool
+    """Whether the images have been through lossy compression."""
     findings: list[Finding]
     """They name attributes and never their values, since findings reach files that hold no identity."""
+    _known: dict[Frame, Reference] = field(default_factory=dict)
 
-    def reference(self, image: Frame) -> Reference:
+    def references(self, images: Iterable[Frame]) -> list[Reference]:
+        return list(dict.fromkeys(self._known.get(image) or self._reference(image) for image in images))
+
+    def _reference(self, image: Frame) -> Reference:
         tags, file = image.tags, image.pixels.header.source
-        study = _uid(tags, t.STUDY_UID) or self.attributes["StudyInstanceUID"]
+        study = _uid(tags, t.STUDY_UID) or self.study
         series = _uid(tags, t.SERIES_UID) or _made_uid(study, image.series_number)
         sop_class = _uid(tags, t.SOP_CLASS) or _uid(tags, t.STORED_SOP_CLASS) or IMAGE_CLASSES[image.protocol.modality]
         # Frame numbers are for standard multi-frame classes. QLAB's is private, and its frames are whole volumes.
         number = image.index + 1 if image.pixels.count > 1 and t.QLAB_SLICES not in tags else None
-        return Reference(study, series, sop_class, _uid(tags, t.SOP_INSTANCE) or _made_uid(series, file.name), number)
-
-    def references(self, images: Iterable[Frame]) -> list[Reference]:
-        return list(dict.fromkeys(map(self.reference, images)))
+        instance = _uid(tags, t.SOP_INSTANCE) or _made_uid(series, file.name)
+        return self._known.setdefault(image, Reference(study, series, sop_class, instance, number))
 
 
 def repaired_header(sources: Mapping[str, DicomSource]) -> RepairedHeader:
@@ -66,8 +73,9 @@ def repaired_header(sources: Mapping[str, DicomSource]) -> RepairedHeader:
     # Without a study UID, two patients must still never be given the same one.
     study = _commonest(studies) or _made_uid(*stated.values(), sorted(files[0].tags.items()), files[0].read().sum())
     space = _commonest(spaces) or _made_uid(study, "frame of reference", files[0].tags.get(t.SOP_INSTANCE))
-    attributes |= {"StudyInstanceUID": study, "FrameOfReferenceUID": space}
-    return RepairedHeader(attributes, findings + _uid_findings(files, studies, spaces))
+    lossy = attributes.pop("LossyImageCompression") == "01"
+    kept = {name: value for name, value in attributes.items() if value or name not in ABSENT_IF_EMPTY}
+    return RepairedHeader(kept, study, space, lossy, findings + _uid_findings(files, studies, spaces))
 
 
 def _uid_findings(files: list[Frame], studies: Counter[str], spaces: Counter[str]) -> list[Finding]:
@@ -105,7 +113,7 @@ def _commonest(counts: Counter[str]) -> str:
 def _uid(tags: t.Tags, tag: int) -> str:
     """The UID as it is spelled, valid or not, or nothing if it cannot be written as one."""
     value = tags.get(tag, b"").strip(b"\0 ")
-    return value.decode() if len(value) <= UID_LENGTH and re.fullmatch(rb"[\w.-]+", value) else ""
+    return value.decode() if WRITABLE_UID.fullmatch(value) else ""
 
 
 def _made_uid(*parts: object) -> str:

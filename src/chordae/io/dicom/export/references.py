@@ -1,48 +1,34 @@
-"""How an object names the images that it was made from."""
+"""How an object names the images and segmentations that it was made from."""
 
 from collections.abc import Iterable
+from typing import Any
 
-from chordae.io.dicom import tags as t
-from chordae.io.dicom.export.common import Export, whole_files
-from chordae.io.dicom.export.encoding import code_sequence, element, sequence
+from chordae.core.groups import grouped
+from chordae.io.dicom.export.encoding import item
 from chordae.io.dicom.export.headers import Reference
-from chordae.io.dicom.export.vocabulary import DCM
-from chordae.io.dicom.lattice import Blend
-from chordae.io.dicom.stacks import grouped
-
-DERIVATION = code_sequence("DerivationCodeSequence", DCM.SegmentationImageDerivation)
-PURPOSE = code_sequence("PurposeOfReferenceCodeSequence", DCM.SourceImageForImageProcessingOperation)
 
 
-def _instance(reference: Reference) -> bytes:
-    item = element("ReferencedSOPClassUID", reference.sop_class)
-    item += element("ReferencedSOPInstanceUID", reference.instance)
-    return item + (element("ReferencedFrameNumber", str(reference.frame_number)) if reference.frame_number else b"")
+def referenced(reference: Reference, **more: Any) -> bytes:
+    return item(
+        ReferencedSOPClassUID=reference.sop_class,
+        ReferencedSOPInstanceUID=reference.instance,
+        ReferencedFrameNumber=reference.frame_number,
+        **more,
+    )
 
 
-def derived_from(export: Export, blend: Blend) -> bytes:
-    """The functional group that ties a segmented slice to its images."""
-    first = next(iter(blend))
-    pixel_for_pixel = len(blend) == 1 and first not in export.source.shifted and t.QLAB_SLICES not in first.tags
-    preserved = element("SpatialLocationsPreserved", "YES" if pixel_for_pixel else "NO")
-    images = (_instance(reference) + preserved + PURPOSE for reference in export.header.references(blend))
-    return sequence("DerivationImageSequence", sequence("SourceImageSequence", *images) + DERIVATION)
-
-
-def series_by_study(references: Iterable[Reference]) -> dict[str, list[bytes]]:
-    """An item for each series, which lists its files."""
+def series_by_study(references: Iterable[Reference], listed_in: str) -> dict[str, list[bytes]]:
+    """An item for each series, with its files in the sequence `listed_in`."""
+    files = dict.fromkeys(reference._replace(frame_number=None) for reference in references)
     return {
-        study[0].study: [
-            sequence("ReferencedInstanceSequence", *map(_instance, series))
-            + element("SeriesInstanceUID", series[0].series)
-            for series in grouped(study, lambda file: file.series)
+        study: [
+            item(SeriesInstanceUID=series, **{listed_in: [referenced(file) for file in in_series]})
+            for series, in_series in grouped(in_study, lambda file: file.series).items()
         ]
-        for study in grouped(whole_files(references), lambda file: file.study)
+        for study, in_study in grouped(files, lambda file: file.study).items()
     }
 
 
-def study_items(studies: dict[str, list[bytes]]) -> list[bytes]:
-    return [
-        sequence("ReferencedSeriesSequence", *series) + element("StudyInstanceUID", study)
-        for study, series in studies.items()
-    ]
+def study_items(studies: dict[str, list[bytes]]) -> list[bytes] | None:
+    """None if there are none, since these sequences may be absent but not empty."""
+    return [item(StudyInstanceUID=study, ReferencedSeriesSequence=series) for study, series in studies.items()] or None

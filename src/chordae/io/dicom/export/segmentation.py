@@ -1,140 +1,161 @@
-"""One frame's labels as a DICOM Segmentation on the grid of the source's images."""
+"""One frame's labels as a DICOM Segmentation on the grid of the source's images (PS3.3 section A.51)."""
 
-import struct
-from collections.abc import Callable
-from functools import reduce
+from collections.abc import Sequence
+from typing import Any
 
-import highdicom as hd
 import numpy as np
-from pydicom import Dataset
-from pydicom.valuerep import format_number_as_ds
 
-from chordae.core.arrays import Array, Floats, Mask
-from chordae.core.grid import Grid
+from chordae.core.image import Timing
 from chordae.core.version import __version__
-from chordae.io.dicom.export import vocabulary
-from chordae.io.dicom.export.common import SOFTWARE, Export
-from chordae.io.dicom.export.encoding import element, sequence, set_sequence
-from chordae.io.dicom.export.references import derived_from, series_by_study, study_items
-from chordae.io.dicom.export.vocabulary import DCM, Structure
+from chordae.io.dicom import tags as t
+from chordae.io.dicom.export import codes, vocabulary
+from chordae.io.dicom.export.common import SOFTWARE, Export, new_uid
+from chordae.io.dicom.export.encoding import item, tag
+from chordae.io.dicom.export.headers import Reference
+from chordae.io.dicom.export.planes import Segment, against_normal, pixel_data
+from chordae.io.dicom.export.references import referenced, series_by_study, study_items
+from chordae.io.dicom.export.vocabulary import Structure
+from chordae.io.dicom.lattice import Blend
+
+SEGMENTATION_CLASS = "1.2.840.10008.5.1.4.1.1.66.4"
+DIMENSIONS = {
+    "Referenced Segment Number": ("SegmentIdentificationSequence", "ReferencedSegmentNumber"),
+    "Image Position Patient": ("PlanePositionSequence", "ImagePositionPatient"),
+}
+"""What the planes are ordered by, with the functional group and the attribute that hold it."""
 
 
-def segmentation(
-    export: Export, frame: int, labels: Array, grid: Grid, series_uid: str
-) -> tuple[Dataset, list[Structure]] | None:
-    """The object and its segments in order, or None if nothing is labelled."""
-    target = export.source.grid
-    present = {value for value in range(1, int(labels.max()) + 1) if (labels == value).any()}
-    structures = [one for one in vocabulary.structures(export.name) if present.intersection(one.labels)]
-    labels = _on_source_grid(labels, grid, target)
-    planes = [
-        (number, index)
-        for number, structure in enumerate(structures, start=1)
-        for index, plane in enumerate(labels)
-        if _mask(plane, structure).any()
+def segmentation(export: Export, identity: Reference, frame: int, segments: Sequence[Segment]) -> bytes:
+    _, rows, columns = export.source.grid.shape
+    labels = [label for segment in segments for label in segment.structure.labels]
+    planes = _plane_groups(export, frame, segments)
+    studies = series_by_study(export.header.references(export.source.of_frame(frame)), "ReferencedInstanceSequence")
+    return export.file(
+        identity,
+        Modality="SEG",
+        SeriesNumber=export.series_number,
+        SeriesDescription=f"{SOFTWARE} {export.name} labels",
+        InstanceNumber=frame + 1,
+        ContentLabel=f"FRAME_{frame:02}",
+        ContentDescription=_frame_words(export.result.timing, frame),
+        FrameOfReferenceUID=export.header.frame_of_reference,
+        PositionReferenceIndicator="",
+        ReferencedSeriesSequence=studies.pop(identity.study, None),
+        StudiesContainingOtherReferencedInstancesSequence=study_items(studies),
+        SegmentationType="BINARY",
+        SegmentSequence=[_description(export, number, one.structure) for number, one in enumerate(segments, start=1)],
+        SegmentsOverlap="YES" if len(set(labels)) < len(labels) else "NO",
+        **_dimensions(),
+        SharedFunctionalGroupsSequence=_shared_groups(export, len(segments)),
+        PerFrameFunctionalGroupsSequence=planes,
+        ImageType=["DERIVED", "PRIMARY"],
+        LossyImageCompression="01" if export.header.lossy else "00",
+        PhotometricInterpretation="MONOCHROME2",
+        PresentationLUTShape="IDENTITY",
+        SamplesPerPixel=1,
+        BitsAllocated=1,
+        BitsStored=1,
+        HighBit=0,
+        PixelRepresentation=0,
+        NumberOfFrames=len(planes),
+        Rows=rows,
+        Columns=columns,
+        PixelData=pixel_data(segments, columns),
+    )
+
+
+def _frame_words(timing: Timing | None, frame: int) -> str:
+    words = f"Frame {frame}"
+    if timing and timing.phases is not None:
+        words += f", {100 * timing.phases[frame]:.0f} % of the beat"
+    if timing and timing.times_ms is not None:
+        words += f", {timing.times_ms[frame]:.0f} ms"
+    return words
+
+
+def _description(export: Export, number: int, structure: Structure) -> bytes:
+    algorithm = f"{SOFTWARE} {export.name} {export.result.method}"
+    lightness, a, b = structure.colour
+    return item(
+        SegmentNumber=number,
+        SegmentLabel=structure.name,
+        SegmentedPropertyCategoryCodeSequence=structure.category,
+        SegmentedPropertyTypeCodeSequence=structure.code,
+        AnatomicRegionSequence=structure.region,
+        SegmentAlgorithmType="SEMIAUTOMATIC" if export.result.guided else "AUTOMATIC",
+        SegmentAlgorithmName=algorithm,
+        SegmentationAlgorithmIdentificationSequence=item(
+            AlgorithmFamilyCodeSequence=vocabulary.algorithm_family(export.result.method),
+            AlgorithmName=algorithm,
+            AlgorithmVersion=__version__,
+        ),
+        # Each of the three ranges is stretched over 16 bits.
+        RecommendedDisplayCIELabValue=[lightness * 0xFFFF // 100, (a + 128) * 0x101, (b + 128) * 0x101],
+    )
+
+
+def _dimensions() -> dict[str, Any]:
+    organization = new_uid()
+    indices = [
+        item(
+            DimensionOrganizationUID=organization,
+            DimensionDescriptionLabel=label,
+            FunctionalGroupPointer=tag(group),
+            DimensionIndexPointer=tag(attribute),
+        )
+        for label, (group, attribute) in DIMENSIONS.items()
     ]
-    if not planes:
-        return None
-    # highdicom writes the header round one blank plane. Given them all, the export takes five times as long.
-    made = hd.seg.Segmentation(
-        [_image_on(export, target)],
-        np.zeros(target.shape[1:], np.uint8),
-        hd.seg.SegmentationTypeValues.BINARY,
-        [_description(export, number, one) for number, one in enumerate(structures, start=1)],
-        series_instance_uid=series_uid,
-        series_number=export.series_number,
-        instance_number=frame + 1,
-        series_description=f"{SOFTWARE} {export.name} labels",
-        content_label=f"FRAME_{frame:02}",
-        content_description=export.frame_words(frame),
-        omit_empty_frames=False,
-        **export.new_instance(),
-    )
-    overlap = any(sum(label in one.labels for one in structures) > 1 for label in present)
-    made.SegmentsOverlap = "YES" if overlap else "NO"
-    _add_planes(made, export, frame, planes, lambda number, index: _mask(labels[index], structures[number - 1]))
-    _refer_to_sources(made, export, frame)
-    return made, structures
+    return {
+        "DimensionOrganizationSequence": item(DimensionOrganizationUID=organization),
+        "DimensionIndexSequence": indices,
+    }
 
 
-def _on_source_grid(labels: Array, grid: Grid, target: Grid) -> Array:
-    if grid.shape == target.shape and np.allclose(grid.corners, target.corners, atol=1e-3):
-        return labels
-    from chordae.algorithms.regrid import labels_on
-
-    return labels_on(target, labels, grid)
-
-
-def _mask(plane: Array, structure: Structure) -> Mask:
-    return reduce(np.logical_or, (plane == int(label) for label in structure.labels))
-
-
-def _add_planes(
-    made: Dataset, export: Export, frame: int, planes: list[tuple[int, int]], mask: Callable[[int, int], Mask]
-) -> None:
-    """Each segment number and slice of `planes` as a frame: by segment, and then against the images' normal."""
+def _shared_groups(export: Export, segment_count: int) -> bytes:
     grid = export.source.grid
-    slices = sorted({index for _, index in planes}, reverse=bool(np.linalg.det(grid.affine[:3, :3]) < 0))
-    ranks = {index: rank for rank, index in enumerate(slices, start=1)}
-    planes = sorted(planes, key=lambda plane: (plane[0], ranks[plane[1]]))
-
-    def groups(number: int, index: int) -> bytes:
-        position = "\\".join(_decimals(grid.to_world(np.array([index, 0, 0])).round(6)))
-        segment = sequence(
-            "SegmentIdentificationSequence", element("ReferencedSegmentNumber", struct.pack("<H", number))
-        )
-        return (
-            derived_from(export, export.source.images[frame][index])
-            + sequence(
-                "FrameContentSequence", element("DimensionIndexValues", struct.pack("<2I", number, ranks[index]))
-            )
-            + sequence("PlanePositionSequence", element("ImagePositionPatient", position))
-            # A lone segment is named once, among the shared groups.
-            + (segment if len(made.SegmentSequence) > 1 else b"")
-        )
-
-    set_sequence(made, "PerFrameFunctionalGroupsSequence", (groups(*plane) for plane in planes))
-    # Frames follow each other with no padding, and eight of any size fill whole bytes.
-    eights = ([mask(*plane) for plane in planes[start : start + 8]] for start in range(0, len(planes), 8))
-    made.PixelData = b"".join(np.packbits(masks, bitorder="little").tobytes() for masks in eights)
-    made["PixelData"].VR, made.NumberOfFrames = "OB", len(planes)
-
-
-def _decimals(values: Floats) -> list[str]:
-    return [format_number_as_ds(round(value, 8)) for value in values.tolist()]
-
-
-def _description(export: Export, number: int, structure: Structure) -> hd.seg.SegmentDescription:
-    method = export.result.method
-    family = vocabulary.ALGORITHM_FAMILIES.get(method, DCM.DeformableModels)
-    return hd.seg.SegmentDescription(
-        number,
-        structure.name,
-        structure.category,
-        structure.code,
-        "SEMIAUTOMATIC" if export.result.guided else "AUTOMATIC",
-        hd.AlgorithmIdentificationSequence(f"{SOFTWARE} {export.name} {method}", family, __version__),
-        anatomic_regions=[structure.region],
-        display_color=hd.color.CIELabColor.from_rgb(*bytes.fromhex(structure.colour[1:])),
-    )
-
-
-def _image_on(export: Export, grid: Grid) -> Dataset:
     down, along = grid.affine[:3, 1:3].T / grid.spacing[1:, None]
     # Each slice stands for the whole step to the next, gap included, as it does in the volumes that were measured.
-    (step,) = _decimals(np.array([grid.voxel_volume / grid.spacing[1:].prod()]))
-    image = export.stand_in()
-    image.Rows, image.Columns = grid.shape[1:]
-    image.ImagePositionPatient = _decimals(grid.affine[:3, 3])
-    image.ImageOrientationPatient = _decimals(np.concatenate([along, down]))
-    image.PixelSpacing, image.SliceThickness, image.SpacingBetweenSlices = _decimals(grid.spacing[1:]), step, step
-    return image
+    step = grid.voxel_volume / grid.spacing[1:].prod()
+    return item(
+        PlaneOrientationSequence=item(ImageOrientationPatient=[*along, *down]),
+        PixelMeasuresSequence=item(PixelSpacing=[*grid.spacing[1:]], SliceThickness=step, SpacingBetweenSlices=step),
+        SegmentIdentificationSequence=item(ReferencedSegmentNumber=1) if segment_count == 1 else None,
+    )
 
 
-def _refer_to_sources(made: Dataset, export: Export, frame: int) -> None:
-    studies = series_by_study(export.header.references(export.source.of_frame(frame)))
-    del made.SourceImageSequence, made.ReferencedSeriesSequence
-    if own := studies.pop(made.StudyInstanceUID, None):
-        set_sequence(made, "ReferencedSeriesSequence", own)
-    if studies:
-        set_sequence(made, "StudiesContainingOtherReferencedInstancesSequence", study_items(studies))
+def _plane_groups(export: Export, frame: int, segments: Sequence[Segment]) -> list[bytes]:
+    """For each plane, by segment: its images, its place and its segment, unless the shared groups name a lone one."""
+    grid, images = export.source.grid, export.source.images[frame]
+    slices = against_normal(grid, {index for segment in segments for index in segment.slices})
+    corners = grid.to_world(np.outer(slices, [1, 0, 0])).round(6).tolist()
+    by_slice = {
+        index: (rank, _derivation(export, images[index]), item(ImagePositionPatient=corner))
+        for rank, (index, corner) in enumerate(zip(slices, corners, strict=True), start=1)
+    }
+    planes = []
+    for number, segment in enumerate(segments, start=1):
+        identification = item(ReferencedSegmentNumber=number) if len(segments) > 1 else None
+        planes += [
+            item(
+                DerivationImageSequence=derivation,
+                FrameContentSequence=item(DimensionIndexValues=[number, rank]),
+                PlanePositionSequence=position,
+                SegmentIdentificationSequence=identification,
+            )
+            for rank, derivation, position in map(by_slice.__getitem__, segment.slices)
+        ]
+    return planes
+
+
+def _derivation(export: Export, blend: Blend) -> bytes:
+    first = next(iter(blend))
+    pixel_for_pixel = len(blend) == 1 and first not in export.source.shifted and t.QLAB_SLICES not in first.tags
+    images = [
+        referenced(
+            image,
+            SpatialLocationsPreserved="YES" if pixel_for_pixel else "NO",
+            PurposeOfReferenceCodeSequence=codes.SOURCE_FOR_PROCESSING,
+        )
+        for image in export.header.references(blend)
+    ]
+    return item(SourceImageSequence=images, DerivationCodeSequence=codes.SEGMENTATION)
