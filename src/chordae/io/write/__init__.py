@@ -5,11 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from chordae.core.result import AnalysisResult
-from chordae.io.write.features import features_table
 from chordae.io.write.labels import label_map
 from chordae.io.write.markups import markups
 from chordae.io.write.meshes import poly_data
-from chordae.io.write.tables import curves_table
+from chordae.io.write.tables import curves_table, features_table
 from chordae.io.write.viewers import viewer_files
 
 

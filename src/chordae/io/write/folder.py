@@ -5,7 +5,9 @@ import os
 import re
 import shutil
 import tempfile
+from collections import deque
 from collections.abc import Iterable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
@@ -21,6 +23,9 @@ CORRECTIONS = "corrections.json"
 EARLIER_CORRECTIONS = "earlier-corrections"
 AUTOMATIC = "automatic"
 """In a corrected result, the folder of the result that was corrected."""
+LARGE_FILE_BYTES = 4_000_000
+"""A file of this size is written while the next are made. Handing over a smaller one costs more than it saves."""
+MOST_WAITING = 4
 
 
 def check_destination(out: Path, overwrite: bool, inputs: Sequence[Path] = ()) -> None:
@@ -79,13 +84,27 @@ def _unwritable(out: Path, error: OSError) -> Refusal:
 
 
 def _stage(folder: Path, files: Iterable[tuple[str, bytes]]) -> list[str]:
-    digests = {}
-    for name, content in files:
+    digests: dict[str, str] = {}
+
+    def write(name: str, content: bytes) -> None:
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(content)
         digests[name] = hashlib.sha256(content).hexdigest()
-    (folder / MANIFEST).write_bytes("".join(f"{digest}  {name}\n" for name, digest in digests.items()).encode())
-    return [MANIFEST, *digests]
+
+    names, writing = [], deque[Future[None]]()
+    with ThreadPoolExecutor(1) as writer:
+        for name, content in files:
+            names.append(name)
+            if len(content) < LARGE_FILE_BYTES:
+                write(name, content)
+                continue
+            if len(writing) == MOST_WAITING:
+                writing.popleft().result()
+            writing.append(writer.submit(write, name, content))
+        for each in writing:
+            each.result()
+    (folder / MANIFEST).write_bytes("".join(f"{digests[name]}  {name}\n" for name in names).encode())
+    return [MANIFEST, *names]
 
 
 def written_earlier(folder: Path) -> dict[str, str]:

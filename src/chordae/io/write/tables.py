@@ -1,4 +1,4 @@
-"""Measurements and curves as CSV."""
+"""Measurements, curves and features as CSV."""
 
 import codecs
 import csv
@@ -33,6 +33,10 @@ def curves_table(result: AnalysisResult) -> bytes:
     return _table([("frame", *columns), *rows])
 
 
+def features_table(result: AnalysisResult) -> bytes:
+    return csv_table([("study", *result.features), (result.study_name, *plain(list(result.features.values())))])
+
+
 def csv_table(rows: Iterable[Sequence[object]]) -> bytes:
     """A table that holds users' text, for spreadsheets, R and pandas alike. None and NaN are left empty."""
     content = bytearray()
@@ -52,6 +56,7 @@ def _cell(value: object) -> str:
 
 
 def _table(rows: Iterable[Sequence[object]]) -> bytes:
+    """Without a byte order mark even where a unit is mm², since scripts read these tables by their first heading."""
     text = io.StringIO()
     csv.writer(text).writerows([_as_text(cell) for cell in row] for row in rows)
     return text.getvalue().encode()
