@@ -21,7 +21,8 @@ from chordae.core.image import Timing
 from chordae.core.labels import Label
 from chordae.core.result import AnalysisResult, Curve, Layout, Measurement
 from chordae.core.views import Bullseye, Cut, Overlay
-from chordae.report import render_report
+from chordae.report import environment
+from chordae.report.page import render_report
 from chordae.report.surfaces import MOST_FACES
 from chordae.report.text import number
 
@@ -118,6 +119,16 @@ def test_the_page_needs_no_other_file() -> None:
     links = [attrs[key] for _, attrs in page.elements for key in ("src", "href") if key in attrs]
     assert links
     assert all(link.startswith(("data:", "#")) for link in links)
+
+
+def test_compiled_templates_are_kept_where_they_can_be_and_change_nothing(tmp_path: Path) -> None:
+    def page_with(folder: Path) -> str:
+        own = environment.templates().overlay(bytecode_cache=environment.Compiled(str(folder)), cache_size=0)
+        return own.from_string('{% import "parts.html" as parts %}{{ parts.card("<b>", 1) }}').render()
+
+    first, again, unwritable = map(page_with, (tmp_path / "kept", tmp_path / "kept", tmp_path / "no" / "such"))
+    assert first == again == unwritable and "&lt;b&gt;" in first
+    assert [path.parent.name for path in tmp_path.rglob("*.cache")] == ["kept"]
 
 
 def test_text_stays_text() -> None:

@@ -10,14 +10,14 @@ from numpy.typing import ArrayLike
 
 from chordae.core.arrays import Floats
 from chordae.core.estimates import Interval
-from chordae.report.plots import named, ticks
 from chordae.report.text import number
+from chordae.report.ticks import named, ticks
 
 if TYPE_CHECKING:
     from chordae.evaluation.summary import Compared
 
-LEFT, RIGHT, TOP = 58, 384, 10
-"""The plotting area within a drawing 400 wide."""
+LEFT, RIGHT, TOP, BOTTOM = 58, 384, 10, 220
+"""The plotting area within a drawing 400 wide. That of a ROC curve reaches lower, to be square."""
 MOST_NAMED_DOTS = 300
 LEAST_FOR_WHOLE_BANDS = 6
 """With fewer studies, the limits' intervals would squeeze the dots into a line."""
@@ -77,7 +77,7 @@ def bland_altman(compared: "Compared") -> BlandAltman:
     heights = np.array([-reach, reach, *differences, *(at for _, at, _ in lines)])
     if found.count >= LEAST_FOR_WHOLE_BANDS:
         heights = np.append(heights, [band for _, _, band in lines])
-    axes = Axes(f"Mean of both, {unit}", f"Result − reference, {unit}", _span(means, reach), _span(heights, 0), 220)
+    axes = Axes(f"Mean of both, {unit}", f"Result − reference, {unit}", _span(means, reach), _span(heights, 0), BOTTOM)
     levels = [Level(kind, axes.y([at])[0], axes.y(band) if math.isfinite(band[0]) else []) for kind, at, band in lines]
     dots = list(zip(axes.x(means), axes.y(differences), strict=True))
     named_dots = [

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 
 from chordae.core.findings import Finding
+from chordae.core.groups import grouped
 from chordae.evaluation.records import Comparison
-from chordae.evaluation.summary import Compared, Score, grouped, title
+from chordae.evaluation.summary import Compared, Score, title
 from chordae.report.summary_page import render_summary
 
 STATUSES = {

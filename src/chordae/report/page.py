@@ -1,36 +1,18 @@
 """One offline HTML page for the results of a study."""
 
 import re
-from functools import cache
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
-
 from chordae.core.result import AnalysisResult
-from chordae.core.version import __version__
-from chordae.report import plots
+from chordae.report import bullseyes, plots
 from chordae.report.context import scales
 from chordae.report.cuts import Drawing, Sheet, sheets
+from chordae.report.environment import render, templates  # noqa: F401
 from chordae.report.surfaces import scene
 from chordae.report.text import frame_names, rows
 
 USUAL_BEAT_MS = 1000.0
 SHARED_FILES = ("report.css", "report.js")
-
-
-@cache
-def templates() -> Environment:
-    """Kept, because compiling a template takes several times as long as filling it."""
-    environment = Environment(
-        loader=PackageLoader("chordae.report"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        auto_reload=False,
-    )
-    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
-    return environment
 
 
 def render_report(
@@ -41,13 +23,13 @@ def render_report(
     With `shared`, the page's way to a folder that holds `shared_files`, it links to those instead of holding them.
     """
     sections = [_section(result) | {"name": name} for name, result in results.items()]
-    page = templates().get_template("report.html")
-    return page.render(sections=sections, skipped=skipped or {}, shared=shared, version=__version__, geometry=plots)
+    drawing = {"geometry": plots, "target_colours": bullseyes.SCALE}
+    return render("report.html", sections=sections, skipped=skipped or {}, shared=shared, **drawing)
 
 
 def shared_files() -> dict[str, bytes]:
     """The style and scripts that are the same in every report."""
-    return {name: templates().get_template(name).render().encode() for name in SHARED_FILES}
+    return {name: render(name).encode() for name in SHARED_FILES}
 
 
 def one_folder_down(page: bytes) -> bytes:
@@ -63,8 +45,7 @@ def _section(result: AnalysisResult) -> dict[str, Any]:
     frames = frame_names(result.timing if count > 1 else None, count)
     return {
         "result": result,
-        "warnings": [finding for finding in result.findings if finding.level == "warning"],
-        "remarks": [finding for finding in result.findings if finding.level != "warning"],
+        "warnings": sum(finding.level == "warning" for finding in result.findings),
         "headline": rows(result, list(layout.headline)),
         "table": rows(result, named),
         "unnamed": rows(result, [key for key in result.measurements if key not in named]),
@@ -73,7 +54,7 @@ def _section(result: AnalysisResult) -> dict[str, Any]:
         "legend": _legend(cuts),
         "plots": curves,
         "context": scales(result.comparisons),
-        "targets": plots.targets(result.bullseyes),
+        "targets": bullseyes.targets(result.bullseyes),
         "surface": surface,
         "data": {
             "frames": frames,

@@ -6,9 +6,8 @@ from typing import Any
 
 from chordae.core.estimates import Interval, counted
 from chordae.core.findings import Finding
-from chordae.core.version import __version__
 from chordae.report import charts
-from chordae.report.page import templates
+from chordae.report.environment import render
 
 
 def fixed(value: float | None, decimals: int = 2, signed: bool = False) -> str:
@@ -23,4 +22,4 @@ def span(interval: Interval, decimals: int = 2) -> str:
 
 def render_summary(template: str, findings: Sequence[Finding], **content: Any) -> str:
     helpers = {"fixed": fixed, "span": span, "counted": counted, "charts": charts}
-    return templates().get_template(template).render(findings=findings, version=__version__, **helpers, **content)
+    return render(template, findings=findings, **helpers, **content)

@@ -11,6 +11,7 @@ from chordae.core.anatomy import Mesh
 from chordae.core.arrays import Floats, Points
 from chordae.core.labels import Label
 from chordae.core.result import AnalysisResult
+from chordae.io.write.markups import is_ring
 from chordae.report.colours import CUSP_COLOURS, SURFACES, THICKNESS, UNNAMED_SURFACE, colour_of
 
 FACE_BUDGET = 640_000
@@ -19,7 +20,7 @@ MOST_FACES = 60_000
 """In one frame; this keeps vertex numbers within 16 bits."""
 STEPS = 2048
 """Positions are rounded to this many steps from the scene's centre to its edge, about 0.05 mm each."""
-FEWEST_RING_POINTS = 8
+FEWEST_ARC_POINTS = 8
 THICKNESS_STEP_MM = 0.01
 VALVE_TILT = np.radians(40)
 
@@ -52,18 +53,16 @@ def scene(result: AnalysisResult) -> dict[str, Any] | None:
     def in_view(points: Points) -> Points:
         return (points @ axes.T - centre) / radius
 
-    labels = np.unique(np.concatenate([_labels(mesh) for mesh in meshes])).tolist()
+    labels = np.flatnonzero(np.bincount(np.concatenate([_labels(mesh) for mesh in meshes]))).tolist()
+    shown = {label: parts.get(label, ("Other", UNNAMED_SURFACE)) for label in labels}
     return {
         "thickness": _thickness_scale(meshes[0]),
         "steps": STEPS,
         "millimetre": 1 / radius,
         "frames": [_packed(mesh, in_view(mesh.vertices)) for mesh in meshes],
-        "parts": [
-            dict(zip(("label", "name", "colour"), (label, *parts.get(label, ("Other", UNNAMED_SURFACE))), strict=True))
-            for label in labels
-        ],
+        "parts": [{"label": label, "name": name, "colour": colour} for label, (name, colour) in shown.items()],
         "marks": [
-            {"colour": colour_of(name), "kind": _kind(track[0]), "frames": in_view(track).round(4).tolist()}
+            {"colour": colour_of(name), "kind": _kind(name, track), "frames": in_view(track).round(4).tolist()}
             for name, track in marks.items()
             if track.size and np.isfinite(track).all()
         ],
@@ -142,8 +141,5 @@ def _packed(mesh: Mesh, vertices: Points) -> dict[str, Any]:
     return {"vertices": len(vertices), "faces": len(mesh.faces), "data": base64.b64encode(packed).decode()}
 
 
-def _kind(points: Points) -> str:
-    if len(points) < FEWEST_RING_POINTS:
-        return "dots"
-    longest_step = np.linalg.norm(np.diff(points, axis=0), axis=1).max()
-    return "ring" if np.linalg.norm(points[-1] - points[0]) < 2 * longest_step else "arc"
+def _kind(name: str, track: Points) -> str:
+    return "dots" if track.shape[1] < FEWEST_ARC_POINTS else "ring" if is_ring(name) else "arc"

@@ -48,8 +48,7 @@ function thicknessTint({ low, high, step, colours }, steps) {
 function colourBar({ low, high, colours }) {
   const bar = document.createElement("div");
   bar.className = "colour-bar";
-  bar.style.cssText = `display: flex; justify-content: space-between; margin-top: 6px; padding-top: 12px;
-    background: linear-gradient(to right, ${colours}) top / 100% 10px no-repeat; print-color-adjust: exact`;
+  bar.style.backgroundImage = `linear-gradient(to right, ${colours})`;
   for (const text of [`${low.toFixed(1)} mm`, "Thickness", `${high.toFixed(1)} mm`]) {
     bar.appendChild(document.createElement("span")).textContent = text;
   }
