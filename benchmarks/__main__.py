@@ -23,7 +23,6 @@ PARTS: dict[str, Callable[[], list[object]]] = {
     "cusps": lambda: ["cusps_speed", PEERS],
     "review": lambda: ["review_speed", full_size_ct()],
     "cohort": lambda: ["cohort"],
-    "dicom": lambda: ["dicom_export"],
 }
 """Each part's module and arguments."""
 

@@ -114,7 +114,7 @@ def test_analyze_ends_with_status_3_when_some_analysis_fails(command, study, pip
 
 
 def test_being_terminated_while_writing_leaves_nothing_behind(command, study, pipelines, tmp_path, monkeypatch):
-    monkeypatch.setattr("chordae.report.render_report", lambda *_: signal.raise_signal(signal.SIGTERM))
+    monkeypatch.setattr("chordae.report.page.render_report", lambda *_: signal.raise_signal(signal.SIGTERM))
     assert command("cine", study, "-o", "out")[0] == 128 + signal.SIGTERM
     assert list(tmp_path.iterdir()) == [study]
 

@@ -97,7 +97,7 @@ class Result:
         yield from self._files()
 
     def _files(self) -> Iterator[tuple[str, bytes]]:
-        from chordae.report import render_report
+        from chordae.report.page import render_report
 
         for name, result in self.analyses.items():
             yield from analysis_files(name, result)
