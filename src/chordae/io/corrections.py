@@ -29,6 +29,8 @@ FIELDS = {
     "phase": {"name", "frame"},
 }
 """What each kind of edit must state."""
+OFFERED_IN_REVIEW = ("height", "method", "points", "series", "weight")
+"""In a file that does not say which options the reader chose, any of these may be theirs."""
 MALFORMED = (ValueError, TypeError, KeyError, AttributeError, OverflowError, RecursionError)
 
 
@@ -89,7 +91,8 @@ def read_source(plain: Any) -> Source:
 
 def corrections_file(corrections: Mapping[str, Corrections]) -> bytes:
     analyses = {
-        name: plain_source(own.source) | {"gave": own.gave, "edits": [plain_edit(edit) for edit in own.edits]}
+        name: plain_source(own.source)
+        | {"chosen": own.chosen, "gave": own.gave, "edits": [plain_edit(edit) for edit in own.edits]}
         for name, own in corrections.items()
     }
     content = {"format": FORMAT, "software": f"chordae {__version__}", "corrections": analyses}
@@ -114,7 +117,9 @@ def read_corrections(path: Path) -> dict[str, Corrections]:
 
 def _corrections(entry: Any, path: Path) -> Corrections:
     gave = {name: float(value) for name, value in entry.get("gave", {}).items()}
+    source = read_source(entry)
+    chosen = entry.get("chosen", [key for key in OFFERED_IN_REVIEW if key in source.options])
     try:
-        return Corrections(read_source(entry), tuple(map(read_edit, entry["edits"])), gave)
+        return Corrections(source, tuple(map(read_edit, entry["edits"])), gave, tuple(map(str, chosen)))
     except Refusal as refusal:
         raise Refusal(f"{path}: {refusal} Mend or remove that entry.") from refusal
