@@ -13,7 +13,8 @@ from chordae.core.arrays import Floats, Integers, Points
 from chordae.core.grid import Grid
 from chordae.core.labels import Label
 from chordae.core.long_axis import HINGE_LABELS, VIEW_POINTS
-from chordae.simulate.patient import AZIMUTHS_DEG, Patient, Plan, plan_view
+from chordae.simulate.annulus_tracks import VIEW_AZIMUTHS_DEG
+from chordae.simulate.patient import Patient, Plan, plan_view
 from chordae.simulate.shapes import Pose, nodes
 from chordae.simulate.slabs import Slab, crossings, cut, plane
 from chordae.simulate.tissues import Tissue
@@ -64,7 +65,7 @@ def ct_samples(folder: Path, count: int) -> list[Sample]:
     tissues, leaflets = _ct_tissues(hu, anatomy.labels[0], own.local(nodes(anatomy.grid)).reshape(*hu.shape, 3))
     random, samples = np.random.default_rng(0), []
     for view in random.choice(list(VIEW_POINTS), count):
-        azimuth = np.radians(AZIMUTHS_DEG[view] + random.uniform(-20, 20))
+        azimuth = np.radians(VIEW_AZIMUTHS_DEG[view] + random.uniform(-20, 20))
         plan = plan_view(azimuth, own, own.local(apex), 3.0, random)
         grid = _grid(plan, random)
         thin = cut(leaflets, anatomy.grid, grid).mean(axis=0) / 255

@@ -6,11 +6,10 @@ from torch import Tensor
 from torch.nn import functional
 
 from chordae.core.long_axis import HINGE_LABELS
-from chordae.models.network_input import standardise
 from chordae.simulate.bright_blood import Sequence, texture
 from chordae.simulate.tissues import BLOOD, Tissue
 from training.mitral_data import CHAMBERS, SLAB_PIXEL_MM, SLAB_PIXELS, Sample
-from training.network.augment import Sampler
+from training.network.augment import Batch, Sampler, rotation
 from training.network.data import Recipe, Stack
 
 SHARES = {"simulated": 0.81, "ct": 0.11, "short-axis": 0.08}
@@ -25,7 +24,7 @@ class LongAxisSampler(Sampler):
         super().__init__(stacks, recipe, seed)
         self.pools = pools
 
-    def batch(self) -> tuple[Tensor, Tensor, Tensor]:
+    def batch(self) -> Batch:
         patches, drawn = [], []
         for kind in self.random.choice(list(SHARES), self.recipe.batch_size, p=list(SHARES.values())):
             if kind in self.pools:
@@ -34,9 +33,8 @@ class LongAxisSampler(Sampler):
             else:
                 source, index = self._real_slice()
                 patches.append(self._patch(source, index))
-            drawn.append([label in source.drawn for label in self.recipe.labels])
-        images, targets = (torch.stack(parts) for parts in zip(*patches, strict=True))
-        return torch.from_numpy(standardise(images.numpy())), targets, torch.tensor(drawn)
+            drawn.append(source.drawn)
+        return self._stacked(patches, drawn)
 
     def _long_axis_patch(self, sample: Sample) -> tuple[Tensor, Tensor]:
         pixels = self._looks_at_mm().numpy()[..., ::-1] / SLAB_PIXEL_MM + (SLAB_PIXELS - 1) / 2
@@ -57,8 +55,7 @@ class LongAxisSampler(Sampler):
     def _looks_at_mm(self) -> Tensor:
         """Where each pixel looks in the slab, as (across, toward the apex) from its centre."""
         random, upright = self.random, self._chance(UPRIGHT_SHARE)
-        angle = random.normal(0, 0.2) if upright else random.uniform(0, 2 * np.pi)
-        turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
+        turn = rotation(random.normal(0, 0.2)) if upright else self._rotation()
         zoom = 1.3 ** random.triangular(-1, 0, 1) * np.exp(random.normal(0, 0.06, 2)) * [random.choice((-1, 1)), 1]
         shear = np.array([[1, random.normal(0, 0.14)], [0, 1]])
         offset = random.normal(0, 7, 2) + np.array([0, 6]) if upright else random.normal(0, 26, 2)
@@ -77,7 +74,7 @@ class LongAxisSampler(Sampler):
     def _disturb_flow(self, image: np.ndarray, shares: np.ndarray) -> np.ndarray:
         """Jets that void the signal, and chambers that differ in brightness."""
         if self._chance(0.25):
-            streaks = texture(image.shape, ((12, 2.5), (2.5, 12))[self._chance(0.3)], self.random)
+            streaks = texture(image.shape, (2.5, 12) if self._chance(0.3) else (12, 2.5), self.random)
             voided = np.clip(streaks - 1.2, 0, 0.8) * np.clip(texture(image.shape, 10, self.random) + 0.5, 0, 1)
             image = image * (1 - voided * shares[list(BLOOD)].sum(axis=0))
         if self._chance(0.3):
@@ -89,10 +86,9 @@ class LongAxisSampler(Sampler):
         if self._chance(0.35):
             return image
         stack, index = self._real_slice()
-        to_grid = 2 / torch.tensor(np.array(stack.image.shape[:0:-1]) * stack.spacing[:0:-1]).float()
         turn = torch.from_numpy(self._rotation()).float()
         away = torch.from_numpy(self._rotation()[0]).float() * self.random.uniform(80, 130)
-        grid = (self.patch_mm @ turn + away) * to_grid + self._in_grid(stack, stack.centre)
+        grid = (self.patch_mm @ turn + away) * self._grid_per_mm(stack) + self._in_grid(stack, stack.centre)
         real = torch.from_numpy(stack.image[index])[None, None]
         real = functional.grid_sample(real, grid[None], padding_mode="reflection", align_corners=False)[0]
         real = real / (real[:, ::4, ::4].quantile(0.99) + 1e-6)

@@ -8,7 +8,7 @@ from torch.nn import functional
 
 from chordae.core.labels import Label
 from chordae.simulate.lesions import PATTERNS
-from training.network.augment import Sampler
+from training.network.augment import Batch, Sampler
 from training.network.data import Recipe, Stack
 from training.scar_simulation import WALL, restyled, simulated
 
@@ -30,7 +30,7 @@ class EnhancementSampler(Sampler):
         self.batches = 0
         self._share_out()
 
-    def batch(self) -> tuple[Tensor, Tensor, Tensor]:
+    def batch(self) -> Batch:
         self.batches += 1
         if self.batches % RENEW_EVERY_BATCHES == 0:
             kind = "simulated" if self.cine and self._chance(0.6) else "restyled"

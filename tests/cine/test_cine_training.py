@@ -11,11 +11,13 @@ from tests.cine.phantom import PIXEL_MM, SLICE_MM, make_phantom
 torch = pytest.importorskip("torch")
 pytest.importorskip("onnx")
 
-from training.cine import HEART, RECIPE  # noqa: E402
+from training import scar  # noqa: E402
+from training.cine import HEART, RECIPE, TASK  # noqa: E402
 from training.network.augment import Sampler  # noqa: E402
 from training.network.data import Stack  # noqa: E402
-from training.network.export import export  # noqa: E402
-from training.network.train import load_checkpoint, partial_label_loss, train  # noqa: E402
+from training.network.runs import from_cine, run  # noqa: E402
+from training.network.train import load_checkpoint, partial_label_loss, save_checkpoint  # noqa: E402
+from training.network.unet import UNet  # noqa: E402
 
 PHANTOM = make_phantom((0.0,))
 STACK = Stack(PHANTOM.frames[0], PHANTOM.labels[0], (SLICE_MM, PIXEL_MM, PIXEL_MM), HEART)
@@ -40,10 +42,25 @@ def test_a_class_that_was_not_drawn_is_not_punished():
 
 @pytest.mark.parametrize("context_mm", [0.0, 10.0])
 def test_the_runner_gives_what_was_trained(tmp_path, context_mm):
-    train([STACK], replace(RECIPE, widths=(8, 8, 8, 8), batch_size=2, context_mm=context_mm), 0.01, tmp_path / "a.pt")
-    export(tmp_path / "a.pt", tmp_path / "a.onnx")
-    runner = Network(tmp_path / "a.onnx")
+    recipe = replace(RECIPE, widths=(8, 8, 8, 8), batch_size=2, context_mm=context_mm)
+    checkpoint = run(replace(TASK, recipe=recipe), [STACK], 0.01, tmp_path, None, continuing=False)
+    runner = Network(tmp_path / "cine.onnx")
     inputs = runner.inputs(STACK.image, SLICE_MM)
     with torch.no_grad():
-        expected = load_checkpoint(tmp_path / "a.pt")[0].eval()(torch.from_numpy(inputs)).softmax(1)
+        expected = load_checkpoint(checkpoint)[0].eval()(torch.from_numpy(inputs)).softmax(1)
     assert np.abs(runner.probabilities(inputs) - expected.numpy()).max() < 0.01
+
+
+def test_new_classes_start_as_less_likely_copies_of_the_cine_network_s(tmp_path):
+    cine, images = UNet(RECIPE).eval(), torch.randn(1, 3, 16, 16)
+    save_checkpoint(cine, RECIPE, tmp_path / "cine.pt")
+    started = load_checkpoint(from_cine(tmp_path / "cine.pt", scar.RECIPE, scar.NEW_CLASSES, tmp_path))[0].eval()
+    expected = cine(images)[:, [0, 1, 2, 3, 2, 2]] - torch.tensor([0, 0, 0, 0, 2, 4])[:, None, None]
+    assert torch.allclose(started(images), expected, atol=1e-5)
+
+
+@pytest.mark.usefixtures("shared_data")
+def test_the_scar_network_s_cine_data_is_acdc_alone_and_unweighted_as_its_card_says():
+    cine = [stack for stack in scar.public_stacks(everyone=False) if stack.drawn == HEART]
+    frames = [stack for stack in cine if np.isscalar(stack.weight)]
+    assert [stack.weight for stack in frames] == [1] * 2 * 49 and len(cine) <= 3 * 49

@@ -20,10 +20,15 @@ ELSEWHERE_MM = 110.0
 CHANGED_WALL_SHARE = 0.3
 WALL_SHIFT_PIXELS = 2.0
 
+Batch = tuple[Tensor, Tensor, Tensor]
+"""Images, soft one-hot labels, and which classes each sample has drawn."""
+
+
+def rotation(angle: float) -> np.ndarray:
+    return np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
+
 
 class Sampler:
-    """Draws batches of images, soft one-hot labels, and which classes each sample has drawn."""
-
     def __init__(self, stacks: list[Stack], recipe: Recipe, seed: int) -> None:
         self.recipe = recipe
         self.random = np.random.default_rng(seed)
@@ -35,18 +40,19 @@ class Sampler:
         self.patch_mm = torch.stack(torch.meshgrid(along, along, indexing="xy"), -1)
         self.patch_mm *= recipe.pixel_mm
 
-    def batch(self) -> tuple[Tensor, Tensor, Tensor]:
+    def batch(self) -> Batch:
         chosen = self.random.choice(len(self.slices), self.recipe.batch_size, p=self.shares)
         picks = [self.slices[i] for i in chosen]
-        images, targets = zip(*(self._patch(*pick) for pick in picks), strict=True)
-        drawn = [[label in stack.drawn for label in self.recipe.labels] for stack, _ in picks]
-        standard = torch.from_numpy(standardise(torch.stack(images).numpy()))
-        return standard, torch.stack(targets), torch.tensor(drawn)
+        return self._stacked([self._patch(*pick) for pick in picks], [stack.drawn for stack, _ in picks])
+
+    def _stacked(self, patches: list[tuple[Tensor, Tensor]], drawn: list[tuple[int, ...]]) -> Batch:
+        images, targets = (torch.stack(parts) for parts in zip(*patches, strict=True))
+        is_drawn = [[label in own for label in self.recipe.labels] for own in drawn]
+        return torch.from_numpy(standardise(images.numpy())), targets, torch.tensor(is_drawn)
 
     def _patch(self, stack: Stack, index: int) -> tuple[Tensor, Tensor]:
         shown = self._shown_slices(stack, index)
-        rows, columns = stack.image.shape[1:]
-        to_grid = 2 / torch.tensor([columns * stack.spacing[2], rows * stack.spacing[1]])
+        to_grid = self._grid_per_mm(stack)
         grid = self._reshape(stack, index, self._positions_mm() * to_grid + self._centre(stack), to_grid)
         has_wall = self.recipe.wall_label in stack.drawn
         if has_wall and self._chance(CHANGED_WALL_SHARE):
@@ -112,6 +118,10 @@ class Sampler:
         """A (row, column) as grid_sample wants it: column then row, from -1 to 1."""
         return torch.tensor(((2 * pixel + 1) / stack.image.shape[1:] - 1)[::-1].copy()).float()
 
+    def _grid_per_mm(self, stack: Stack) -> Tensor:
+        rows, columns = stack.image.shape[1:]
+        return 2 / torch.tensor([columns * stack.spacing[2], rows * stack.spacing[1]])
+
     def _positions_mm(self) -> Tensor:
         """Where each pixel of the patch looks, after rotation, mirror, zoom, stretch and warp."""
         zoom = LARGEST_ZOOM ** self.random.triangular(-1, 0, 1)
@@ -124,8 +134,7 @@ class Sampler:
         return positions
 
     def _rotation(self) -> np.ndarray:
-        angle = self.random.uniform(0, 2 * np.pi)
-        return np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
+        return rotation(self.random.uniform(0, 2 * np.pi))
 
     def _change_appearance(self, image: Tensor) -> Tensor:
         image = (image - image.min()) / (image.max() - image.min() + 1e-6)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+import nibabel
 import numpy as np
 from numpy.typing import NDArray
 
@@ -54,10 +55,24 @@ class Stack:
         return np.asarray(self.weight * (1.0 + at_an_end + 1.5 * ~present[0]))
 
 
+def labelled_scans(folder: Path) -> list[str]:
+    names = sorted(file.name.removesuffix("_labels.nii.gz") for file in folder.glob("*_labels.nii.gz"))
+    if not names:
+        raise SystemExit(f"{folder} holds no NAME_labels.nii.gz beside a NAME.nii.gz.")
+    return names
+
+
+def read_scan(folder: Path, name: str, drawn: tuple[int, ...], weight: float = 1.0) -> list[Stack]:
+    """`read_stacks` of NAME.nii.gz and NAME_labels.nii.gz."""
+    return read_stacks(folder / f"{name}.nii.gz", folder / f"{name}_labels.nii.gz", drawn, weight)
+
+
+def patients_to_train_on(parts: dict[str, list[str]], everyone: bool) -> list[str]:
+    return [patient for part, patients in parts.items() if everyone or part == "train" for patient in patients]
+
+
 def read_stacks(image_file: Path, labels_file: Path, drawn: tuple[int, ...], weight: float = 1.0) -> list[Stack]:
     """Every labelled frame of a 3D or 4D NIfTI pair whose third axis runs across the slices."""
-    import nibabel
-
     scan = nibabel.load(image_file)
     image = np.asarray(scan.dataobj, dtype=np.float32)
     labels = np.asarray(nibabel.load(labels_file).dataobj).astype(np.uint8)

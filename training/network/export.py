@@ -41,7 +41,6 @@ def export(checkpoint: Path, file: Path) -> None:
     described = ("labels", "pixel_mm", "patch_pixels", "context_mm")
     helper.set_model_props(model, {name: json.dumps(getattr(recipe, name)) for name in described})
     onnx.checker.check_model(model)
-    file.parent.mkdir(parents=True, exist_ok=True)
     onnx.save(model, file)
 
 

@@ -1,7 +1,8 @@
 """The training loop. It runs for a given time rather than a given count, so it ends when told."""
 
 import time
-from dataclasses import asdict
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import torch
@@ -15,6 +16,23 @@ WARM_UP_STEPS = 60
 DECAY_FROM = 0.25  # share of the time after which the rate falls linearly to zero
 CHECKPOINT_EVERY_S = 120
 NEGLIGIBLE_PIXELS = 60
+
+
+@dataclass(frozen=True)
+class Task:
+    """How one network is trained. Only its recipe is stored with it."""
+
+    name: str
+    recipe: Recipe
+    sampler: Callable[[list[Stack], Recipe, int], Sampler]
+    continuation_rate: float
+    """Scales the learning rate in a run that continues a finished one."""
+    regions: Sequence[Sequence[int]] = ()
+    """The sets of labels that Dice is taken over, if not each label by itself."""
+
+    def region_table(self) -> Tensor | None:
+        members = [[float(label in region) for label in self.recipe.labels[1:]] for region in self.regions]
+        return torch.tensor(members) if members else None
 
 
 class Muon(torch.optim.Optimizer):
@@ -91,23 +109,17 @@ def save_checkpoint(network: UNet, recipe: Recipe, file: Path) -> None:
 
 
 def train(
-    stacks: list[Stack],
-    recipe: Recipe,
-    minutes: float,
-    checkpoint: Path,
-    start_from: Path | None = None,
-    rate: float = 1.0,
-    seed: int = 0,
-    sampler_type: type[Sampler] = Sampler,
-    regions: Tensor | None = None,
+    task: Task, stacks: list[Stack], minutes: float, checkpoint: Path, start_from: Path | None, continuing: bool
 ) -> None:
-    """Train for `minutes` into `checkpoint`; `rate` scales the learning rate, for continuations."""
+    """Train for `minutes` into `checkpoint`. A continuation learns more slowly, and draws other patches."""
+    recipe, regions = task.recipe, task.region_table()
+    rate, seed = (task.continuation_rate, 1) if continuing else (1.0, 0)
     torch.manual_seed(seed)
     network = load_checkpoint(start_from)[0] if start_from else UNet(recipe)
     network = network.to(memory_format=torch.channels_last).train()
     optimisers = _optimisers(network, rate)
     groups = [(group, group["lr"]) for each in optimisers for group in each.param_groups]
-    sampler = sampler_type(stacks, recipe, seed)
+    sampler = task.sampler(stacks, recipe, seed)
     started = saved_at = time.monotonic()
     step, losses = 0, []
     while (progress := (time.monotonic() - started) / (60 * minutes)) < 1:
