@@ -9,6 +9,7 @@ from typer.testing import CliRunner
 
 from chordae import Refusal, evaluate
 from chordae.cli.commands import app
+from chordae.core.result import Curve
 from tests.evaluation.saved import analysis, codes, heart, save_labels, save_result, save_text, values
 
 ANGLES = np.linspace(0, 2 * np.pi, 90, endpoint=False)
@@ -43,6 +44,17 @@ def test_points_rings_and_a_name_that_the_result_lacks(result, tmp_path):
 def test_a_result_agrees_with_a_copy_of_itself(result, tmp_path):
     found = evaluate(result, save_result(tmp_path / "second reader", ct=analysis(points=POINTS)))
     assert len(found.tables["points"]) == 4 and max(values(found).values()) < 0.02
+
+
+def test_a_cohort_of_beats_serves_as_a_reference(tmp_path):
+    for reader in ("first", "second"):
+        beat = analysis([heart(12), heart(8)], lv_ef=55.0, lv_mass=90.0)
+        beat.curves["lv_mass"] = Curve("g", np.array([90.0, 91]))
+        save_result(tmp_path / reader / "anna", cine=beat)
+        save_text(tmp_path / reader / "cohort.csv", "study,status,cine.lv_ef\nanna,ok,55")
+        save_text(tmp_path / reader / "dictionary.csv", "column,unit\ncine.lv_ef,%\ncine.lv_mass,g")
+    found = evaluate(tmp_path / "first", tmp_path / "second")
+    assert (values(found)["cine.lv_dice"], values(found)["cine.lv_ef_bias"], found.failed) == (1, 0, [])
 
 
 def test_rv_insertions_are_paired_in_either_order(tmp_path):

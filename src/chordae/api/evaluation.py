@@ -4,7 +4,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from chordae.api.options import File, check_analysis, read_renumbering, renumbered
+from chordae.api.options import File, check_analysis
+from chordae.api.renumbering import read_renumbering, renumbered
 from chordae.api.summary import Summary, rows_of
 from chordae.core.errors import Refusal
 
@@ -26,7 +27,8 @@ def evaluate(
     from chordae.evaluation.compare import Choices, compare_all
     from chordae.io.results import COHORT_TABLE, RESULTS, is_one_result, saved_studies
 
-    results, reference, numbering = Path(results), Path(reference), read_renumbering(label_map or {})
+    results, reference = Path(results), Path(reference)
+    numbering = read_renumbering(label_map or {})
     check_analysis(analysis)
     studies, one_result = saved_studies(results), is_one_result(results)
     if study and not one_result:
@@ -39,7 +41,8 @@ def evaluate(
     overlaps = [each for comparison in comparisons for each in comparison.overlaps]
     points = [each for comparison in comparisons for each in comparison.points]
     pairs = [*(each for comparison in comparisons for each in comparison.pairs), *summary.volume_pairs(overlaps)]
-    scores, compared = [*summary.overlap_scores(overlaps), *summary.point_scores(points)], list(summary.compared(pairs))
+    scores = [*summary.overlap_scores(overlaps), *summary.point_scores(points)]
+    compared = list(summary.compared(pairs))
     findings = [*doubts.findings(comparisons, compared, one_result), *notes]
     if not (scores or compared):
         warnings = [finding.message for finding in findings if finding.level == "warning"]

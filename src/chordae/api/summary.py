@@ -3,7 +3,7 @@
 import json
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import asdict, astuple, dataclass, field, fields
+from dataclasses import asdict, dataclass, field
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -67,18 +67,19 @@ class Summary:
 
 def rows_of(records: Iterable[Any]) -> Rows:
     """Dataclasses as rows, rounded as results.json is."""
-    return [
-        {column.name: _cell(value) for column, value in zip(fields(each), astuple(each), strict=True)}
-        for each in records
-    ]
+    return [{name: _cell(value) for name, value in vars(each).items()} for each in records]
 
 
 def _cell(value: object) -> object:
-    return (round(float(value), DECIMALS) if math.isfinite(value) else None) if isinstance(value, float) else value
+    if isinstance(value, float):
+        return round(float(value), DECIMALS) if math.isfinite(value) else None
+    return value
 
 
 def _estimate(found: Estimate) -> dict[str, Any]:
-    interval = {"interval": plain(found.interval)} if math.isfinite(found.interval[0]) else {}
-    return {"value": plain(found.value), "unit": found.unit, **interval} | (
-        {"studies": found.count} if found.count else {}
-    )
+    content = {"value": plain(found.value), "unit": found.unit}
+    if math.isfinite(found.interval[0]):
+        content["interval"] = plain(found.interval)
+    if found.count:
+        content["studies"] = found.count
+    return content

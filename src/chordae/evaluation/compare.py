@@ -16,7 +16,8 @@ from chordae.core.threads import each_frame
 from chordae.evaluation.label_maps import compare_labels, is_scan
 from chordae.evaluation.landmarks import compare_points
 from chordae.evaluation.records import Comparison, Conflict
-from chordae.evaluation.references import Reference, find_references
+from chordae.evaluation.reference_files import Reference
+from chordae.evaluation.references import find_references
 from chordae.evaluation.values import Units, compare_values, known_names
 from chordae.io import read_labels
 from chordae.io.results import SavedAnalysis, SavedStudy
@@ -102,7 +103,7 @@ def _compare(
                 comparison.problems.append(reference.problem)
             elif reference.points:
                 compare_points(comparison, reference.points, reference.tags, result)
-            elif not reference.labels:
+            elif reference.labels is None:
                 compare_values(comparison, reference.values, result, units)
             elif is_scan(image := read_labels(reference.labels)) and among_others:
                 comparison.note("info", "scan-passed-over", "Volumes of many grey values were taken for scans.")
@@ -112,15 +113,19 @@ def _compare(
             return Comparison(study.name, problems=[f"{reference.file.as_posix()}: {conflict}"])
         except Refusal as refusal:
             comparison.problems.append(f"{reference.file.as_posix()}: {refusal}")
+    _note_guidance(comparison, result)
+    return comparison
+
+
+def _note_guidance(comparison: Comparison, result: dict[str, SavedAnalysis]) -> None:
     if comparison.compared and any(saved.corrected for saved in result.values()):
         message = "A reader corrected the result, so its agreement is not that of the automatic method."
         comparison.note("warning", "corrected", message)
-    if any(each.point in result[each.analysis].given_points for each in comparison.points) or any(
-        result[each.analysis].method == "labels" for each in comparison.overlaps
-    ):
+    given_points = any(each.point in result[each.analysis].given_points for each in comparison.points)
+    given_labels = any(result[each.analysis].method == "labels" for each in comparison.overlaps)
+    if given_points or given_labels:
         message = "The result was given these points or labels, so its agreement is not that of the automatic method."
         comparison.note("warning", "given", message)
-    return comparison
 
 
 def _numbering(comparisons: list[Comparison], choices: Choices) -> list[Finding]:

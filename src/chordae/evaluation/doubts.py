@@ -6,12 +6,14 @@ import numpy as np
 
 from chordae.core.estimates import counted, some_of
 from chordae.core.findings import Finding
+from chordae.core.groups import grouped
 from chordae.evaluation.agreement import LEAST_FOR_SPREAD
 from chordae.evaluation.records import Comparison, Status
-from chordae.evaluation.summary import Compared, grouped, title
+from chordae.evaluation.summary import Compared, title
 
 FEW_STUDIES = 20
 MOST_RATIO = 5.0
+"""Between the two sides' means. No method is this far off, and the nearest units differ by ten."""
 ABSENCES: dict[Status, str] = {
     "failed": "had a reference but could not be compared",
     "partial": "had a reference that could be compared only in part",
@@ -52,7 +54,7 @@ def findings(
 ) -> Iterator[Finding]:
     by_status = grouped(comparisons, lambda each: each.status)
     for status, words in ABSENCES.items():
-        if names := [each.study for each in comparisons if each.status == status]:
+        if names := [each.study for each in by_status.get(status, ())]:
             expected = status == "no-reference" or (status == "no-result" and one_result)
             # One study's reason is worth saying at once. The report and studies.csv have those of many.
             reason = by_status[status][0].problems if len(names) == 1 else []
@@ -70,8 +72,8 @@ def findings(
                 "If the reference is in another unit, state it in the heading, as in mapse (cm) or lv_ef (fraction)."
             )
             yield Finding("warning", "other-unit", message)
-    count = len(by_status["compared"]) + len(by_status["partial"])
-    if count < FEW_STUDIES:
-        message = f"With {counted(count)}, intervals and limits of agreement are rough."
-        message = message if count >= LEAST_FOR_SPREAD else "Intervals and limits of agreement need three studies."
-        yield Finding("info", "few-studies", message)
+    count = sum(each.compared for each in comparisons)
+    if count < LEAST_FOR_SPREAD:
+        yield Finding("info", "few-studies", "Intervals and limits of agreement need three studies.")
+    elif count < FEW_STUDIES:
+        yield Finding("info", "few-studies", f"With {counted(count)}, intervals and limits of agreement are rough.")

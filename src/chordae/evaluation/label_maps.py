@@ -15,18 +15,21 @@ from chordae.evaluation.lattice import on_reference_lattice, same_voxels
 from chordae.evaluation.masks import dice, surface_distances
 from chordae.evaluation.names import Tags
 from chordae.evaluation.records import Comparison, Conflict, Overlap
-from chordae.evaluation.structures import HEART, LESIONS, sought_by, structures_of
+from chordae.evaluation.structures import HEART, is_judged, sought_by, structures_of
 from chordae.io import read_labels
 from chordae.io.results import SavedAnalysis
 
 MOST_LABEL_VALUES = 32
+SAMPLE_STRIDE = 7
+"""Every so many voxels are enough to tell a scan from labels."""
 MOSTLY = 0.7
+"""The share of a reference's label that must lie in another structure for it to mean that one."""
 VALUES = max(Label) + 1
 
 
 def is_scan(image: Image) -> bool:
     """Folders of labels often hold the scans too."""
-    return len(np.unique(image.read(0).ravel()[::7])) > MOST_LABEL_VALUES
+    return len(np.unique(image.read(0).ravel()[::SAMPLE_STRIDE])) > MOST_LABEL_VALUES
 
 
 def compare_labels(into: Comparison, reference: Image, tags: Tags, result: Mapping[str, SavedAnalysis]) -> None:
@@ -37,7 +40,8 @@ def compare_labels(into: Comparison, reference: Image, tags: Tags, result: Mappi
             "leaving empty those without contours, or save each frame as a file whose name ends in _frameN."
         )
     frames = range(found.frame_count) if reference.frame_count > 1 else [tags.frame_in(result[name], found.frame_count)]
-    overlaps, confusion = [], np.zeros((VALUES, VALUES), int)
+    overlaps = []
+    confusion = np.zeros((VALUES, VALUES), int)
     for index, frame in enumerate(frames):
         if not (drawn := reference.read(index)).any():
             continue
@@ -62,10 +66,10 @@ def _joined(earlier: list[Overlap], later: list[Overlap]) -> list[Overlap]:
     """Scar may come in a file of its own, and then overrules its absence from the wall's."""
     joined: dict[tuple[str, str, int], Overlap] = {}
     for each in (*earlier, *later):
-        first = joined.setdefault(key := (each.analysis, each.structure, each.frame), each)
-        if not first.reference_volume_ml:
+        key = (each.analysis, each.structure, each.frame)
+        if key not in joined or not joined[key].reference_volume_ml:
             joined[key] = each
-        elif each is not first and each.reference_volume_ml:
+        elif each.reference_volume_ml:
             raise Conflict(
                 f"Another file also labels {each.structure} in frame {each.frame}. Give one reader at a time."
             )
@@ -77,7 +81,8 @@ def _counterpart(reference: Image, tags: Tags, result: Mapping[str, SavedAnalysi
     if tags.analysis in maps:
         maps = {tags.analysis: maps[tags.analysis]}
     elif tags.analysis or not maps:
-        raise Refusal(f"The result has no label map{f' of {tags.analysis}' * bool(tags.analysis)} to compare it with.")
+        which = f" of {tags.analysis}" if tags.analysis else ""
+        raise Refusal(f"The result has no label map{which} to compare it with.")
     alike = {name: image for name, image in maps.items() if same_voxels(image.grid, reference.grid)} or maps
     if len(alike) > 1 and reference.frame_count > 1:
         alike = {name: image for name, image in alike.items() if image.frame_count == reference.frame_count}
@@ -87,17 +92,14 @@ def _counterpart(reference: Image, tags: Tags, result: Mapping[str, SavedAnalysi
 
 
 def _check_place(into: Comparison, drawn: Integers, grid: Grid, result_grid: Grid, analysis: str) -> None:
-    across = int(grid.spacing.argmax())
-    slices = np.flatnonzero(drawn.any(axis=tuple({0, 1, 2} - {across})))
+    slices = _labelled_along(drawn, int(grid.spacing.argmax()))
     if np.diff(slices).max(initial=1) > 1 and np.isin(drawn, (Label.LV, Label.MYOCARDIUM)).any():
         message = "The reference skips slices, and what the result labels in those counts as disagreement."
         into.note("warning", "skipped-slices", message)
     if same_voxels(grid, result_grid):
         return
     # Judged by the result's grid and not by its labels, so that a result that missed the heart still scores 0.
-    middle = grid.to_world(
-        np.array([np.mean(np.flatnonzero(drawn.any(axis=axes))) for axes in ((1, 2), (0, 2), (0, 1))])
-    )
+    middle = grid.to_world(np.array([_labelled_along(drawn, axis).mean() for axis in range(3)]))
     if not result_grid.contains(middle):
         raise Refusal(
             f"Its labels lie round {middle.round().tolist()} mm, outside the result's volume. Check that it is of the "
@@ -111,17 +113,20 @@ def _check_place(into: Comparison, drawn: Integers, grid: Grid, result_grid: Gri
         into.note("info", "resampled", "The result's labels were resampled to the reference's voxels.")
 
 
+def _labelled_along(labels: Integers, axis: int) -> Integers:
+    return np.flatnonzero(labels.any(axis=tuple({0, 1, 2} - {axis})))
+
+
 def _overlaps(study: str, analysis: str, frame: int, found: Integers, reference: Integers, grid: Grid) -> list[Overlap]:
-    present, overlaps = set(np.flatnonzero(np.bincount(reference.ravel())).tolist()), []
+    present = set(np.flatnonzero(np.bincount(reference.ravel())).tolist())
+    overlaps = []
     for name, structure in structures_of(analysis).items():
-        drawn = present >= set(structure.values) if name == "cusps" else structure.label in present
-        if name in LESIONS and analysis != "scar":
-            continue
-        if drawn or (name in LESIONS and present.intersection(HEART["myocardium"].values)):
+        if is_judged(analysis, name, present):
             ours, theirs = np.isin(found, structure.values), np.isin(reference, structure.values)
-            scores = (dice(ours, theirs) if theirs.any() else math.nan, *astuple(surface_distances(ours, theirs, grid)))
+            overlap = dice(ours, theirs) if theirs.any() else math.nan
+            distances = astuple(surface_distances(ours, theirs, grid))
             volumes = (np.count_nonzero(mask) * grid.voxel_volume / 1000 for mask in (ours, theirs))
-            overlaps.append(Overlap(study, analysis, name, frame, *scores, *volumes))
+            overlaps.append(Overlap(study, analysis, name, frame, overlap, *distances, *volumes))
     return overlaps
 
 
@@ -134,10 +139,12 @@ def _confusion(found: Integers, reference: Integers) -> Integers:
 
 def _meanings(confusion: Integers, analysis: str) -> dict[int, int]:
     """Each reference label means itself, unless it lies mostly in another structure of the result."""
-    wall, meanings = list(HEART["myocardium"].values if analysis != "cusps" else ()), {}
+    wall = [] if analysis == "cusps" else list(HEART["myocardium"].values)
+    meanings = {}
     for label in np.flatnonzero(confusion.any(axis=1)).tolist():
         shares = confusion[label] / confusion[label].sum()
         if wall:
+            # Scar and no-reflow count as myocardium.
             shares[wall] = shares[wall].sum(), 0, 0
         other = int(shares[1:].argmax()) + 1
         stray = shares[other] > MOSTLY and not (label in wall and other in wall) and label != Label.OTHER_WALL

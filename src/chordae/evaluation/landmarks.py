@@ -17,6 +17,9 @@ from chordae.io.points import Entry
 from chordae.io.results import SavedAnalysis
 
 FAR_MM = 20.0
+"""Points that are twice as far off as this, and nearer than it once mirrored, are taken for RAS."""
+LEAST_IN_PATH = 3
+"""Fewer points under one name are landmarks, and no ring or arc."""
 
 
 def compare_points(into: Comparison, entries: list[Entry], tags: Tags, result: Mapping[str, SavedAnalysis]) -> None:
@@ -24,7 +27,7 @@ def compare_points(into: Comparison, entries: list[Entry], tags: Tags, result: M
     errors, mirrored = [], []
     for (analysis, name, frame), positions in _grouped(into, entries, tags, owners).items():
         found, given = owners[analysis].points[name][frame], np.unique(positions, axis=0)
-        if len(found) < 3 and len(given) > len(found):
+        if len(found) < LEAST_IN_PATH and len(given) > len(found):
             raise Refusal(f"It places {name} {len(given)} times in frame {frame}. Keep one, or add a column frame.")
         if any((each.analysis, each.point, each.frame) == (analysis, name, frame) for each in into.points):
             raise Conflict(f"Another file also places {name} in frame {frame}. Give one reader at a time.")
@@ -64,7 +67,7 @@ def _grouped(
 
 
 def _distance(name: str, given: Points, found: Points) -> float:
-    if len(found) < 3:
+    if len(found) < LEAST_IN_PATH:
         # The two RV insertions can be in either order.
         pairings = [found, found[::-1]] if len(given) == len(found) else found
         return float(min(point_distances(pairing, given).mean() for pairing in pairings))

@@ -49,4 +49,14 @@ def _nearest(labels: Integers, grid: Grid, target: Grid) -> Integers:
     to_source = np.linalg.inv(grid.affine) @ target.affine
     # Rounding in a header must not decide between two voxels that are equally near.
     to_source[:3, 3] += 1e-3
+    if np.allclose(to_source[:3, :3], np.eye(3), rtol=0, atol=1e-6):
+        return _cut_out(labels, np.rint(to_source[:3, 3]).astype(int), target.shape)
     return ndimage.affine_transform(labels, to_source, output_shape=target.shape, order=0, mode="grid-constant")
+
+
+def _cut_out(labels: Integers, first: Integers, shape: tuple[int, ...]) -> Integers:
+    """A box of the same voxels, which is empty where it reaches past them. Far quicker than resampling."""
+    start, stop = first.clip(0, labels.shape), (first + shape).clip(0, labels.shape)
+    box = np.zeros(shape, labels.dtype)
+    box[tuple(map(slice, start - first, stop - first))] = labels[tuple(map(slice, start, stop))]
+    return box

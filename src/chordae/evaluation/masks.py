@@ -8,7 +8,7 @@ from scipy import ndimage
 from scipy.spatial import KDTree
 
 from chordae.algorithms.parts import bounds
-from chordae.core.arrays import Mask, Points
+from chordae.core.arrays import Floats, Mask, Points
 from chordae.core.grid import Grid
 
 
@@ -32,8 +32,13 @@ def surface_distances(found: Mask, reference: Mask, grid: Grid) -> SurfaceDistan
     if not (found.any() and reference.any()):
         return SurfaceDistances(math.nan, math.nan, math.nan)
     first, second = _border(found, grid), _border(reference, grid)
-    distances = np.concatenate([KDTree(second).query(first)[0], KDTree(first).query(second)[0]])
+    distances = np.concatenate([_to_nearest(first, second), _to_nearest(second, first)])
     return SurfaceDistances(float(distances.mean()), float(np.percentile(distances, 95)), float(distances.max()))
+
+
+def _to_nearest(points: Points, others: Points) -> Floats:
+    # Each tree is asked once, so the plainest is quickest.
+    return KDTree(others, balanced_tree=False, compact_nodes=False).query(points)[0]
 
 
 def _border(mask: Mask, grid: Grid) -> Points:

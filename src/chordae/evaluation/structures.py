@@ -1,5 +1,6 @@
 """The structures that are compared, as sets of label values."""
 
+from collections.abc import Set
 from dataclasses import dataclass
 
 from chordae.core.labels import Label
@@ -40,12 +41,23 @@ LESIONS = ("scar", "no_reflow")
 """A healthy heart lacks these, so their absence from a label map is an answer."""
 
 
+def is_judged(analysis: str, name: str, present: Set[int]) -> bool:
+    """Whether a reference that holds the values `present` says anything of a structure."""
+    if analysis == "cusps":
+        return present >= set(CUSPS[name].values)
+    if name in LESIONS:
+        return analysis == "scar" and not present.isdisjoint(HEART["myocardium"].values)
+    return HEART[name].label in present
+
+
 def sought_by(analysis: str, method: str) -> tuple[str, ...]:
     """The structures that an analysis sets out to label, and so has missed if they are absent."""
     if analysis == "cusps":
         return tuple(CUSPS)
+    if method == "clustering":
+        return ("lv",)
     others = {"cine": ("myocardium", "rv"), "scar": ("myocardium", *LESIONS), "ct": ("la", "aorta")}
-    return ("lv", *(others.get(analysis, ()) if method != "clustering" else ()))
+    return ("lv", *others.get(analysis, ()))
 
 
 def structures_of(analysis: str) -> dict[str, Structure]:

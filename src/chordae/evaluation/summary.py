@@ -1,20 +1,17 @@
 """From each study's comparison to figures over all of them. A study counts once, however many frames it has."""
 
 import math
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
 
 import numpy as np
 
 from chordae.core.estimates import Estimate
+from chordae.core.groups import grouped
 from chordae.evaluation.agreement import Agreement, agreement, mean_interval
 from chordae.evaluation.records import Overlap, Pair, PointError
 from chordae.evaluation.structures import structures_of
 
-Item = TypeVar("Item")
-Key = TypeVar("Key")
 OVERLAP_METRICS = {
     "dice": ("dice", ""),
     "mean_surface_distance": ("mean_surface_distance_mm", "mm"),
@@ -71,13 +68,6 @@ class Compared:
         return {name: estimate for name, estimate in estimates.items() if math.isfinite(estimate.value)}
 
 
-def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
-    groups = defaultdict(list)
-    for item in items:
-        groups[key(item)].append(item)
-    return groups
-
-
 def overlap_scores(overlaps: Sequence[Overlap]) -> Iterator[Score]:
     for (analysis, structure), own in grouped(overlaps, lambda each: (each.analysis, each.structure)).items():
         for metric, (column, unit) in OVERLAP_METRICS.items():
@@ -86,8 +76,10 @@ def overlap_scores(overlaps: Sequence[Overlap]) -> Iterator[Score]:
 
 def point_scores(points: Sequence[PointError]) -> Iterator[Score]:
     for analysis, own in grouped(points, lambda each: each.analysis).items():
-        groups = grouped(own, lambda each: each.point)
-        for name, errors in (groups | ({ALL_POINTS: own} if len(groups) > 1 else {})).items():
+        by_point = grouped(own, lambda each: each.point)
+        if len(by_point) > 1:
+            by_point[ALL_POINTS] = own
+        for name, errors in by_point.items():
             yield from _score(analysis, name, "distance", "mm", [(each.study, each.distance_mm) for each in errors])
 
 

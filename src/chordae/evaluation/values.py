@@ -65,18 +65,20 @@ def read_values(table: Table, known: Set[str]) -> tuple[list[list[Value]], list[
 
 def compare_values(into: Comparison, values: list[Value], result: Mapping[str, SavedAnalysis], units: Units) -> None:
     """A name without its analysis is compared with each analysis that measures it."""
+    analyses = list(dict.fromkeys(analysis for analysis, _ in units))
+    earlier = {(each.analysis, each.measurement): each.reference for each in into.pairs}
     for given in values:
         prefix, _, name = given.name.rpartition(".")
-        owners = [analysis for analysis, other in units if other == name and prefix in ("", analysis)]
+        owners = [analysis for analysis in analyses if (analysis, name) in units and prefix in ("", analysis)]
         for analysis in [owner for owner in owners if owner in result] or owners[:1]:
-            unit, found = units[analysis, name], analysis in result and result[analysis].measurements.get(name)
-            value = found.value if found else math.nan
-            pair = Pair(into.study, analysis, name, unit, value, given.value * _factor(given, unit))
-            earlier = next((each for each in into.pairs if (each.analysis, each.measurement) == (analysis, name)), None)
-            if earlier and earlier.reference != pair.reference:
-                raise Conflict(f"It gives {name} as {pair.reference:g}, after {earlier.reference:g}. Keep one.")
-            if not earlier:
-                into.pairs.append(pair)
+            unit = units[analysis, name]
+            reference = given.value * _factor(given, unit)
+            found = result[analysis].measurements.get(name) if analysis in result else None
+            if (analysis, name) not in earlier:
+                earlier[analysis, name] = reference
+                into.pairs.append(Pair(into.study, analysis, name, unit, found.value if found else math.nan, reference))
+            elif earlier[analysis, name] != reference:
+                raise Conflict(f"It gives {name} as {reference:g}, after {earlier[analysis, name]:g}. Keep one.")
             if not found:
                 message = f"The result has no {analysis}.{name}, so the study is missing from its agreement."
                 into.note("warning", "not-measured", message)
