@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
+from typing import cast
 
 from chordae.analyses import ANALYSES
 from chordae.api.commands import analyze, run
@@ -11,17 +12,20 @@ from chordae.core.atlas import HINGES
 from chordae.core.errors import Refusal
 from chordae.core.findings import Finding
 from chordae.core.image import Image
-from chordae.core.study import MODALITY, Recognition, Series, Study
+from chordae.core.study import MODALITY, Kind, Study
 from chordae.core.threads import each_frame
 
 FRAMES = {"ct": 10, "cine": 12, "mitral": 24}
 """About the fewest that give every measurement."""
 MOST_FRAMES = 50
 VALVE_OPENING, CLICK_ERROR_MM = 0.85, 1.5
-IDLE_RIGHT_VENTRICLE = (
-    "The simulated right ventricle has no squeeze of its own, so its true ejection fraction is low. "
-    "Its true volumes are those of the blood, without trabeculae."
+EDITION = 2
+"""Of the scans. A result names its own, and one that names none is of the first, whose MRI is less lifelike."""
+WHOLE_SLICES = (
+    "The true volumes and mass end at the valves, part of the way through a slice. Contours take or leave a slice "
+    "whole, so they can differ from the truth by much of the basal slice."
 )
+ADDED_INFARCT = "The infarct was added to this scan alone. The cines show the same heart without it."
 GIVEN_LANDMARKS = f"The three hinges were given as landmarks, each {CLICK_ERROR_MM:g} mm from its true place."
 
 
@@ -43,18 +47,20 @@ class SimulatedDemo:
 
 def demo(seed: int = 519, frames: int | None = None, analysis: str | None = None) -> Result:
     """Simulate scans and run every analysis on them, or the one named. Each of `result.analyses` has its `truth`."""
-    simulated = simulate_demo(seed, frames, analysis)
+    simulated = simulate_demo(seed, frames, analysis, EDITION)
     options = {name: scans.options for name, scans in simulated.scans.items()}
     result = run(analysis, simulated.study, **options[analysis]) if analysis else analyze(simulated.study, each=options)
     for name, measured in result.analyses.items():
         measured.truth = simulated.scans[name].truth
         if measured.source:
-            measured.source.options["demo"] = {"seed": seed, "frames": frames, "analysis": analysis}
+            measured.source.options["demo"] = {"seed": seed, "frames": frames, "analysis": analysis, "edition": EDITION}
     return result
 
 
-def simulate_demo(seed: int, frames: int | None = None, analysis: str | None = None) -> SimulatedDemo:
+def simulate_demo(seed: int, frames: int | None = None, analysis: str | None = None, edition: int = 1) -> SimulatedDemo:
     """The same scans for the same arguments, so that a demo's result can be reviewed without keeping them."""
+    from chordae.simulate.studies import simulated_study
+
     if seed < 0 or not (frames is None or 1 <= frames <= MOST_FRAMES):
         raise Refusal(f"The demo needs a seed of 0 or more, and 1 to {MOST_FRAMES} frames.")
     if analysis is not None and analysis not in ANALYSES:
@@ -63,21 +69,15 @@ def simulate_demo(seed: int, frames: int | None = None, analysis: str | None = N
     counts = {name: frames or usual for name, usual in FRAMES.items()}
     scanners = {
         "CT": lambda: _ct(seed, counts["ct"]),
-        "MR": lambda: _mri(seed, counts, names),
+        "MR": lambda: _mri(seed, counts, names, lifelike=edition > 1),
         "US": lambda: _echo(seed),
     }
     needed = list(dict.fromkeys(MODALITY[ANALYSES[name].series_kind] for name in names))
     made = each_frame("Simulating scans", lambda n: scanners[needed[n]](), len(needed))
     scans = {name: own for some in made for name, own in some.items()}
-    views = [(name, view, image) for name, own in scans.items() for view, image in own.views.items()]
-    return SimulatedDemo(Study(tuple(_series(number, *one) for number, one in enumerate(views, start=1))), scans)
-
-
-def _series(number: int, analysis: str, view: str, image: Image) -> Series:
-    kind = ANALYSES[analysis].series_kind
-    found = Recognition(kind, "It is simulated.", view or None)  # type: ignore[arg-type]
-    shape = (image.frame_count, *image.grid.shape)
-    return Series(str(number), found, shape, lambda: image, MODALITY[kind], "Simulated")
+    kinds = {name: cast(Kind, ANALYSES[name].series_kind) for name in names}
+    series = [(kinds[name], view or None, image) for name in names for view, image in scans[name].views.items()]
+    return SimulatedDemo(simulated_study(series), scans)
 
 
 def _ct(seed: int, frames: int) -> dict[str, Scans]:
@@ -87,22 +87,25 @@ def _ct(seed: int, frames: int) -> dict[str, Scans]:
     return {"ct": Scans({"": simulated.image}, simulated.truth)}
 
 
-def _mri(seed: int, frames: dict[str, int], names: Collection[str]) -> dict[str, Scans]:
+def _mri(seed: int, frames: dict[str, int], names: Collection[str], lifelike: bool) -> dict[str, Scans]:
     from chordae.simulate.long_axis import simulate_long_axes
     from chordae.simulate.patient import Patient
     from chordae.simulate.short_axis import simulate_cine, simulate_scar
 
-    patient, scans = Patient(seed), {}
-    if "cine" in names:
-        cine = simulate_cine(patient, seed, frames["cine"])
-        scans["cine"] = Scans({"": _noted(cine.image, IDLE_RIGHT_VENTRICLE)}, cine.truth)
-    if "scar" in names:
-        scar = simulate_scar(patient, seed)
-        scans["scar"] = Scans({"": scar.image}, scar.truth)
-    if "mitral" in names:
-        long_axes = simulate_long_axes(seed, frames["mitral"], patient=patient)
-        scans["mitral"] = Scans(long_axes.views, long_axes.truth)
-    return scans
+    patient = Patient(seed, right_squeeze=lifelike)
+
+    def scan(name: str) -> Scans:
+        if name == "cine":
+            cine = simulate_cine(patient, seed, frames[name])
+            return Scans({"": _noted(cine.image, WHOLE_SLICES)}, cine.truth)
+        if name == "scar":
+            scar = simulate_scar(patient, seed, even_blood=lifelike)
+            return Scans({"": _noted(scar.image, ADDED_INFARCT)}, scar.truth)
+        long_axes = simulate_long_axes(seed, frames[name], patient=patient)
+        return Scans(long_axes.views, long_axes.truth)
+
+    wanted = [name for name in ("cine", "scar", "mitral") if name in names]
+    return dict(zip(wanted, each_frame("Simulating MRI", lambda n: scan(wanted[n]), len(wanted)), strict=True))
 
 
 def _echo(seed: int) -> dict[str, Scans]:

@@ -5,8 +5,10 @@ from scipy.spatial.transform import Rotation
 
 from chordae.core.arrays import Floats, Points
 
-AZIMUTHS_DEG = np.array([-61.0, 119, 0, 180, 66, 246])
-"""Of P0 to P5, from the aorta toward the septum."""
+VIEW_AZIMUTHS_DEG = {"2ch": -61.0, "3ch": 0.0, "4ch": 66.0}
+"""Where each view's first point lies on the ring, from the aorta toward the septum."""
+AZIMUTHS_DEG = np.array([first + across for first in VIEW_AZIMUTHS_DEG.values() for across in (0, 180)])
+"""Of P0 to P5."""
 
 
 def simulate_tracks(

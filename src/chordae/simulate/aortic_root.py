@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
+from chordae.algorithms.loops import wrapped
 from chordae.core.arrays import Floats, Points
 from chordae.core.grid import Grid
 from chordae.simulate.mitral_valve import MitralValve
@@ -54,16 +55,15 @@ class AorticRoot:
         slopes = np.gradient(radii, AZIMUTHS, HEIGHTS)
         foreshortening = 1 / np.sqrt(1 + (slopes[0] / radii) ** 2 + slopes[1] ** 2)
         steps = np.diag([AZIMUTHS[1] - AZIMUTHS[0], HEIGHTS[1] - HEIGHTS[0], 1])
+        # `sampled` reads volumes, so each table by azimuth and height is given a third axis.
         table = Grid.from_axes((*radii.shape, 2), np.array([AZIMUTHS[0], HEIGHTS[0], 0]), steps)
-        self._radius_at, self._foreshortening_at = (
-            sampled(np.dstack([values, values]), table)
-            for values in (radii, ndimage.gaussian_filter(foreshortening, 2))
-        )
+        self._radius_at = sampled(np.dstack([radii] * 2), table)
+        self._foreshortening_at = sampled(np.dstack([ndimage.gaussian_filter(foreshortening, 2)] * 2), table)
         self._calcium_seed = int(random.integers(2**32))
 
     def wall(self, azimuths: Floats, heights: Floats, outward: float = 0.0) -> Points:
         """Points on the lumen's surface."""
-        azimuths, heights = np.broadcast_arrays((azimuths + np.pi) % TURN - np.pi, heights)
+        azimuths, heights = np.broadcast_arrays(wrapped(azimuths), heights)
         radii = self._radius_at(np.stack([azimuths, heights, 0 * heights], axis=-1)) + outward
         return self.pose.outer(np.stack([radii * np.sin(azimuths), radii * np.cos(azimuths), heights], axis=-1))
 
@@ -126,7 +126,7 @@ class AorticRoot:
         """Radii that go from the basal ellipse to the round junction, and bulge over each cusp's attachment."""
         radii = basal[:, None] + (self.junction_radius - basal[:, None]) * ramp(HEIGHTS, 0, self.commissure_height)
         for cusp in self._cusps:
-            along = np.clip(((AZIMUTHS - cusp.middle + np.pi) % TURN - np.pi) / cusp.half_width, -1, 1)[:, None]
+            along = np.clip(wrapped(AZIMUTHS - cusp.middle) / cusp.half_width, -1, 1)[:, None]
             floor = self.commissure_height * cusp.rise(along)
             climbed = np.clip((HEIGHTS - floor) / (self.junction_height + 2 - floor), 0, 1)
             profile = np.sin(np.pi * climbed**0.8) * (1 - 0.6 * ramp(climbed, 0.6, 1))

@@ -1,4 +1,4 @@
-"""Aortic valves of varied size, asymmetry and thickness, from closed to wide open.
+"""The echo's aortic valves, of varied size, asymmetry and thickness. Those of CT and MRI are in `aortic_root`.
 
 A valve is drawn about the z axis, with its hinges at z = 0 and the blood flowing up, and then placed by its `pose`.
 """

@@ -1,14 +1,23 @@
 """Turns shares of tissue into a bright-blood cine image, as one of many scanners and sequences would show them."""
 
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
 from scipy import ndimage
 
 from chordae.core.arrays import Floats
+from chordae.core.grid import Grid
+from chordae.core.image import Image, Timing
 from chordae.simulate.tissues import BLOOD, Tissue
 
 BANK_PIXELS = 640
+BLOOD_GREY = 400
+
+
+def stored(signal: Floats, grid: Grid, timing: Timing | None = None) -> Image:
+    """A (frames, slices, rows, columns) signal as a scanner stores it."""
+    return replace(Image.from_array(np.rint(BLOOD_GREY * signal).astype(np.int16), grid, timing), modality="MR")
 
 
 def texture(shape: tuple[int, ...], grain: float | tuple[float, float], random: np.random.Generator) -> Floats:

@@ -27,9 +27,8 @@ class Heart:
         turn = Rotation.from_rotvec(variation.heart_rotation_deg, degrees=True).as_matrix()
         self.in_chest = Pose(cohort.axes @ turn.T, np.zeros(3))
         """The chest's frame is the patient's LPS, about the mitral centre."""
-        points = self._reshaped(
-            model, cohort.local(model.shape(random.normal(size=len(model.modes)).clip(-2, 2))), random
-        )
+        weights = random.normal(size=len(model.modes)).clip(-2, 2)
+        points = self._reshaped(model, cohort.local(model.shape(weights)), random)
         self.centres = {name: points[part][0] for name, part in model.parts.items() if name.endswith("_centre")}
         self._model = _warped_distances(model, points)
         self.right_ventricle, self.right_atrium = self._model["rv"], self._model["ra"]
@@ -66,9 +65,10 @@ class Heart:
         """Distance to the ventricle's outer surface. The muscle thins at the apex and ends at both valves."""
         lumen, over_root = self.root.lumen(points)
         inflow, over_mitral = self._inflow(points, over_root)
-        thickness = np.float32(self.variation.wall_mm) * (1 - 0.6 * ramp(points[:, 2] / float(self.apex[2]), 0.7, 1.05))
-        outer = merge(inflow, lumen + 2, 8) - thickness
-        return -merge(-outer, -np.maximum(over_mitral - 2, over_root - 3), 9)
+        thickness = self.variation.wall_mm * (1 - 0.6 * ramp(points[:, 2] / float(self.apex[2]), 0.7, 1.05))
+        kept, end, rounding = self._muscle_at_base(points, over_mitral)
+        outer = merge(inflow, lumen + 2, 8) - thickness * kept
+        return -merge(-outer, -np.maximum(over_mitral - end, over_root - 3), rounding)
 
     def ventricle(self, points: Points) -> Floats:
         """Distance to the cavity, valid away from the valves."""
@@ -84,6 +84,10 @@ class Heart:
         wall = float(self.variation.wall_mm)
         beyond_wall = (self.ventricle(points) - wall) * (FARTHEST_MM / (FARTHEST_MM - wall))
         return np.minimum(self._model["heart"](points), beyond_wall)
+
+    def _muscle_at_base(self, points: Points, over_mitral: Floats) -> tuple[Floats | float, Floats | float, float]:
+        """The share of its thickness that the wall keeps, its end's height over the hinges, and its end's rounding."""
+        return 1.0, 2.0, 9.0
 
     def _inflow(self, points: Points, over_root: Floats) -> tuple[Floats, Floats]:
         """Distance to atrium and ventricle without the outflow tract, and height over the mitral orifice."""

@@ -10,18 +10,20 @@ from scipy.spatial.transform import Rotation
 from chordae.algorithms.alignment import unit
 from chordae.core.arrays import Array, Floats, Integers, Points
 from chordae.core.grid import Grid
-from chordae.core.image import Image, Timing
+from chordae.core.image import Image
 from chordae.core.labels import Label
 from chordae.simulate.canvas import Canvas
 from chordae.simulate.chambers import Heart
-from chordae.simulate.motion import Beat
+from chordae.simulate.motion import Beat, frame_phases, gated
 from chordae.simulate.painting import paint_patient
 from chordae.simulate.scanner import Scanner
 from chordae.simulate.shapes import Pose
-from chordae.simulate.thin import CALCIUM_HU, LEAFLET_HU, METAL_HU, Cloud
-from chordae.simulate.truth import ring_sizes, true_values
+from chordae.simulate.thin import Cloud
+from chordae.simulate.truth import ring_sizes, true_ct_values
 from chordae.simulate.variation import Variation, draw_variation
 from chordae.simulate.vessels import Vessels
+
+LEAFLET_HU, CALCIUM_HU, METAL_HU = 55.0, 1300.0, 3000.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,13 +65,13 @@ def simulate_ct(seed: int, frames: int = 10, **overrides: Any) -> SimulatedCT:
     paint_patient(canvas, chest, heart, vessels, next(streams))
     beat = Beat(canvas, chest, heart, vessels, next(streams))
     scanner = Scanner(canvas, grid, variation, next(streams))
-    timing, phases = _timing(frames, variation)
-    papillary_tips = np.array([muscle.knots[-1, :3] for muscle in vessels.papillary_muscles])
+    phases = frame_phases(frames, variation.end_systole, variation.phase)
+    timing = gated(phases, variation.beat_ms)
 
     def read(frame: int) -> Array:
         phase = phases[frame]
         ends = [beat.openings((phase + side * variation.exposure_ms / variation.beat_ms) % 1) for side in (-0.5, 0.5)]
-        seen_twice = [heart.mitral.leaflets(mitral, papillary_tips) for mitral, _ in ends]
+        seen_twice = [heart.mitral.leaflets(mitral, vessels.papillary_tips) for mitral, _ in ends]
         seen_twice += [heart.root.cusps(aortic) for _, aortic in ends]
         clouds = []
         for parts, hu in (
@@ -78,9 +80,8 @@ def simulate_ct(seed: int, frames: int = 10, **overrides: Any) -> SimulatedCT:
             (heart.root.stent(), METAL_HU),
         ):
             if parts:
-                cloud = Cloud.joined(parts)
-                moved = Cloud(beat.move(own.outer(cloud.points), phase), cloud.volumes * own.scale**3)
-                clouds.append((moved, hu))
+                cloud = Cloud.joined(parts).placed(own)
+                clouds.append((Cloud(beat.move(cloud.points, phase), cloud.volumes), hu))
         return scanner.frame(frame, beat.origins(phase), clouds)
 
     each = [_landmarks(heart, own, beat, phase) for phase in phases]
@@ -93,16 +94,10 @@ def simulate_ct(seed: int, frames: int = 10, **overrides: Any) -> SimulatedCT:
         lv_volumes=lv_volumes,
         la_volumes=la_volumes,
         sizes=sizes,
-        truth=true_values(points, lv_volumes, la_volumes, sizes, timing, phases),
+        truth=true_ct_values(points, lv_volumes, la_volumes, sizes, timing, phases),
         labels=lambda frame: scanner.labels(beat.origins(phases[frame])),
         variation=variation,
     )
-
-
-def _timing(frames: int, variation: Variation) -> tuple[Timing, Floats]:
-    few = {1: [variation.phase % 1], 2: [0, variation.end_systole]}
-    phases = np.array(few.get(frames, np.arange(frames) / frames))
-    return Timing(Timing.assumed(frames).coverage, phases, phases * variation.beat_ms, variation.beat_ms), phases
 
 
 def _scan_range(heart: Heart, own: Pose, random: np.random.Generator) -> tuple[Grid, Canvas]:

@@ -13,7 +13,7 @@ from chordae.core.grid import Grid
 from chordae.core.image import Image
 from chordae.core.threads import each_frame
 from chordae.simulate.aortic_valve import Valve, random_valve
-from chordae.simulate.echo_tissue import root_and_tissue, smooth_noise
+from chordae.simulate.echo_tissue import gaussian_knot_noise, root_and_tissue
 
 FIELD_MM = 54.0
 """The default volume is a cube this wide about the valve."""
@@ -94,7 +94,7 @@ def _add_cusps(tissue: Floats, valve: Valve, grid: Grid, random: np.random.Gener
     normals = unit(np.cross(np.gradient(sheets, axis=1), np.gradient(sheets, axis=2)))
     facing = np.abs((normals * unit(sheets)).sum(axis=-1))
     brightness, edge_on = random.uniform(0.32, 0.72), random.uniform(0.28, 0.58)
-    dropout = np.clip(1 + 0.45 * smooth_noise(random, grid.shape, 4.0 / grid.spacing[0]), 0.15, 1.4)
+    dropout = np.clip(1 + 0.45 * gaussian_knot_noise(random, grid.shape, 4.0 / grid.spacing[0]), 0.15, 1.4)
     voxels, index, depth = valve.nearest_cusp(grid)
     grey = brightness * (edge_on + (1 - edge_on) * facing.ravel()[index]) * dropout[*voxels.T]
     tissue[*voxels.T] = np.maximum(tissue[*voxels.T], grey * np.clip(0.5 + depth / grid.spacing[0], 0, 1))
@@ -112,8 +112,8 @@ def _scan(tissue: Floats, world: Points, spacing: float, random: np.random.Gener
         return near + far * (deep - near)
 
     # Side lobes and reverberation leave a haze in the blood.
-    haze = blood * np.exp(0.12 * smooth_noise(random, tissue.shape, 9 / spacing))
-    haze *= np.exp(0.07 * smooth_noise(random, tissue.shape, 2 / spacing))
+    haze = blood * np.exp(0.12 * gaussian_knot_noise(random, tissue.shape, 9 / spacing))
+    haze *= np.exp(0.07 * gaussian_knot_noise(random, tissue.shape, 2 / spacing))
     amplitude = beamed((haze + (1 - haze) * tissue) ** (1 / COMPRESSION))
     speckle = np.hypot(*(beamed(random.standard_normal(tissue.shape, np.float32), 0.9) for _ in range(2)))
     speckle /= speckle.mean(axis=(1, 2), keepdims=True)

@@ -12,8 +12,8 @@ TABLE_ANGLES = 360
 EDGE_MM = 0.6
 
 
-def smooth_noise(random: np.random.Generator, shape: tuple[int, ...], voxels: float) -> Floats:
-    """A field of about unit spread that changes over that many voxels."""
+def gaussian_knot_noise(random: np.random.Generator, shape: tuple[int, ...], voxels: float) -> Floats:
+    """A field of unit spread without creases: Gaussian bumps of random height, on knots that many voxels apart."""
     field = random.standard_normal([int(size / voxels) + 3 for size in shape], np.float32)
     for size in shape:
         weights = np.exp(-2 * (np.arange(size)[:, None] / voxels + 0.5 - np.arange(len(field))) ** 2)
@@ -41,7 +41,7 @@ def root_and_tissue(valve: Valve, local: Points, voxel_mm: float, random: np.ran
     lumen, wall, chamber, far_wall = (table.astype(np.float32)[row, column] for table in _tables(valve, random))
 
     def noise(mm: float) -> Floats:
-        return smooth_noise(random, z.shape, mm / voxel_mm)
+        return gaussian_knot_noise(random, z.shape, mm / voxel_mm)
 
     beyond, ragged = np.hypot(x, y) - lumen + 0.3 * noise(7.0), noise(6.0)
     in_wall = _inside(wall * (1 + 0.25 * ragged) - beyond)

@@ -8,7 +8,7 @@ from scipy import ndimage
 
 from chordae.core.arrays import Floats, Integers
 from chordae.core.labels import Label
-from chordae.simulate.lesions import Lesion, smooth_noise
+from chordae.simulate.lesions import Lesion, linear_knot_noise
 
 SCAR_SIGNAL = (0.6, 1.5)
 
@@ -24,7 +24,7 @@ def signal_from_cine(cine: Floats, labels: Integers, spacing: Floats, random: np
     heart = np.maximum(heart, random.uniform(0.1, 0.6) * heart)
 
     def field(knot_mm: float) -> Floats:
-        return smooth_noise(cine.shape, tuple(knot_mm / spacing), random)
+        return linear_knot_noise(cine.shape, tuple(knot_mm / spacing), random)
 
     tissue = np.clip(2.2 * cine / max(muscle, 1e-6) - 0.7, 0, 1).astype(np.float32)
     organs = np.clip(random.uniform(0.1, 0.7) + 0.25 * field(60), 0, 1.1)
@@ -41,7 +41,7 @@ def enhance(signal: Floats, lesion: Lesion, spacing: Floats, random: np.random.G
     """The signal with a mottled, soft-edged lesion in it."""
     if not lesion.scar.any():
         return signal
-    mottle = smooth_noise(signal.shape, tuple(np.array([10.0, 7.0, 7.0]) / spacing), random)
+    mottle = linear_knot_noise(signal.shape, tuple(np.array([10.0, 7.0, 7.0]) / spacing), random)
     level = random.uniform(*SCAR_SIGNAL) * (1 + random.uniform(0.05, 0.2) * mottle)
     level[lesion.no_reflow] *= random.uniform(-0.1, 0.3)
     blur = (0, *(random.uniform(0.6, 1.3) / spacing[1:]))
@@ -64,5 +64,5 @@ def reconstruct(signal: Floats, spacing: Floats, magnitude: bool, noise: float, 
         return np.asarray(signal + noisy() + random.uniform(2, 6), np.float32)
     # The inversion time is seldom perfect, and the contrast washes out from one breath-hold to the next.
     mistimed = random.uniform(-0.08, 0.3) + random.normal(0, 0.03, (len(signal), 1, 1)).astype(np.float32)
-    shading = np.exp(random.uniform(0, 0.3) * smooth_noise(signal.shape, tuple(130 / spacing), random))
+    shading = np.exp(random.uniform(0, 0.3) * linear_knot_noise(signal.shape, tuple(130 / spacing), random))
     return np.asarray(np.hypot((signal + mistimed) * shading + noisy(), noisy()), np.float32)

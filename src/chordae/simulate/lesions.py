@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
+from chordae.algorithms.loops import wrapped
 from chordae.core.arrays import Floats, Integers, Mask
 from chordae.core.labels import Label
 
@@ -26,8 +27,8 @@ class Lesion:
         return drawn
 
 
-def smooth_noise(shape: tuple[int, ...], knot_steps: tuple[float, ...], random: np.random.Generator) -> Floats:
-    """A random field of about unit spread that changes over `knot_steps` voxels along each axis."""
+def linear_knot_noise(shape: tuple[int, ...], knot_steps: tuple[float, ...], random: np.random.Generator) -> Floats:
+    """A field of about unit spread: straight lines between random knots, `knot_steps` voxels apart on each axis."""
     knots = [int(size / step) + 2 for size, step in zip(shape, knot_steps, strict=True)]
     field: Floats = 1.5 * random.standard_normal(knots).astype(np.float32)
     for axis, (size, step) in enumerate(zip(shape, knot_steps, strict=True)):
@@ -45,7 +46,7 @@ def draw_lesion(labels: Integers, spacing: Floats, pattern: str, random: np.rand
     box = tuple(slice(max(along.start - 1, 0), along.stop + 1) for along in ndimage.find_objects(wall.view("u1"))[0])
     wall = wall[box]
     depth, angle = _wall_coordinates(labels[box])
-    ragged = smooth_noise(wall.shape, tuple(np.array([14.0, 6.0, 6.0]) / spacing), random)
+    ragged = linear_knot_noise(wall.shape, tuple(np.array([14.0, 6.0, 6.0]) / spacing), random)
     inside = _territory(angle, random) + 0.08 * ragged
     if pattern == "infarct":
         reach = random.uniform(0.35, 1.5) * np.sqrt(np.clip(2.5 * inside, 0, 1)) * (1 + 0.15 * ragged)
@@ -84,5 +85,5 @@ def _territory(angle: Floats, random: np.random.Generator) -> Floats:
     """1 in the middle of a patch of the wall, falling to 0 at its rim, as an artery's territory lies."""
     along = np.linspace(0, 1, len(angle))[:, None, None]
     middle = random.uniform(-np.pi, np.pi) + random.normal(0, 0.5) * along
-    around = np.abs((angle - middle + np.pi) % (2 * np.pi) - np.pi) / random.uniform(0.5, 2.0)
+    around = np.abs(wrapped(angle - middle)) / random.uniform(0.5, 2.0)
     return np.asarray(1 - np.hypot(around, (along - random.uniform(0.1, 0.9)) / random.uniform(0.4, 1.3)))

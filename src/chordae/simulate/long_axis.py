@@ -1,8 +1,7 @@
 """A study of long-axis cines of a beating heart, with its truth."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cache, partial
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -11,17 +10,18 @@ import numpy as np
 from chordae.algorithms.alignment import unit
 from chordae.core.arrays import Floats, Points
 from chordae.core.grid import Grid
-from chordae.core.image import Image, Timing
+from chordae.core.image import Image
 from chordae.core.long_axis import VIEW_POINTS
-from chordae.core.study import Recognition, Series, Study
+from chordae.core.study import Study
 from chordae.simulate import bright_blood
+from chordae.simulate.motion import frame_phases, gated
 from chordae.simulate.patient import Moment, Patient
-from chordae.simulate.slabs import crossings, plane
-from chordae.simulate.truth import ring_sizes
+from chordae.simulate.slabs import DOWN_THE_SCREEN, crossings, plane
+from chordae.simulate.studies import simulated_study
+from chordae.simulate.truth import area_and_perimeter
 from chordae.simulate.variation import Variation
 
 FIELD_OF_VIEW_MM = 250.0
-DOWN_THE_SCREEN = np.array([0.0, 0.3, -1.0])
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,20 +35,7 @@ class SimulatedLongAxes:
 
     @property
     def study(self) -> Study:
-        """The views as a reader would list them, without the round trip through files."""
-        found = Recognition("long-axis cine", "It is simulated.")
-        return Study(
-            tuple(
-                Series(
-                    str(number),
-                    replace(found, view=name),
-                    (one.frame_count, *one.grid.shape),
-                    partial(self.views.__getitem__, name),
-                    "MR",
-                )
-                for number, (name, one) in enumerate(self.views.items(), start=1)
-            )
-        )
+        return simulated_study(("long-axis cine", view, image) for view, image in self.views.items())
 
     def save(self, folder: Path) -> Path:
         """As DICOM."""
@@ -75,15 +62,14 @@ def simulate_long_axes(
     who is already made is given.
     """
     patient = patient or Patient(seed, **overrides)
-    at = cache(patient.at)
+    first = patient.at(0.0)
     images = {}
     points: dict[str, Points] = {}
     excursions: dict[str, float] = {}
     for view in views:
         random = np.random.default_rng([seed, *view.encode()])
-        count = frames if isinstance(frames, int) else frames[view]
-        phases = np.array([0, patient.variation.end_systole]) if count == 2 else np.arange(count) / count
-        moments = [at(phase) for phase in phases.tolist()]
+        phases = frame_phases(frames if isinstance(frames, int) else frames[view], patient.variation.end_systole)
+        moments = [patient.at(phase) for phase in phases.tolist()]
         plan, pixel_mm = patient.plan(view, random, planning_error), random.uniform(1.2, 1.9)
         centre = plan.centre + np.cross(plan.normal, random.normal(0, 12, 3))
         grid = plane(
@@ -92,24 +78,20 @@ def simulate_long_axes(
         # The scanner's plane stays where it was planned, and the heart moves.
         shift = random.normal(0, breath_hold_mm * np.array([0.25, 0.4, 1.0]))
         in_heart = Grid.from_axes(grid.shape, grid.affine[:3, 3] - shift, grid.affine[:3, :3].T)
-        beat_ms = patient.variation.beat_ms * random.uniform(0.95, 1.05)
-        timing = Timing(Timing.assumed(count).coverage, phases, phases * beat_ms, beat_ms)
-        images[view] = replace(
-            Image.from_array(_film(patient, moments, in_heart, seed, random), grid, timing), modality="MR"
-        )
+        timing = gated(phases, patient.variation.beat_ms * random.uniform(0.95, 1.05))
+        images[view] = bright_blood.stored(_film(patient, moments, in_heart, seed, random), grid, timing)
         if view in VIEW_POINTS:
             pairs = np.array([crossings(moment.ring, in_heart) for moment in moments])
             pairs = np.take_along_axis(pairs, np.argsort(-pairs @ plan.first)[..., None], axis=1)
             points |= {name: pairs[:, side, None] + shift for side, name in enumerate(VIEW_POINTS[view])}
-            excursions |= _excursions(view, pairs, at(0.0))
-    return SimulatedLongAxes(images, points, _truth(excursions, at(0.0).ring), patient.variation)
+            excursions |= _excursions(view, pairs, first)
+    return SimulatedLongAxes(images, points, _truth(excursions, first.ring), patient.variation)
 
 
 def _film(patient: Patient, moments: list[Moment], grid: Grid, seed: int, random: np.random.Generator) -> Floats:
     # One scanner and one patient give every view the same contrast.
     sequence = bright_blood.Sequence(grid.shape[1:], np.random.default_rng([seed, 3]))
-    frames = [sequence.image(*patient.slab(moment, grid).shares(), random) for moment in moments]
-    return np.rint(400 * np.array(frames)[:, None]).astype(np.int16)
+    return np.array([[sequence.image(*patient.slab(moment, grid).shares(), random)] for moment in moments])
 
 
 def _excursions(view: str, pairs: Points, first: Moment) -> dict[str, float]:
@@ -120,6 +102,5 @@ def _excursions(view: str, pairs: Points, first: Moment) -> dict[str, float]:
 
 
 def _truth(excursions: dict[str, float], ring: Points) -> dict[str, float]:
-    sizes = ring_sizes({"mitral_posterior": ring[None], "aortic_annulus": ring[None]})
-    whole = {f"mitral_ellipse_{name}": float(sizes[f"mitral_d_{name}"][0]) for name in ("area", "perimeter")}
+    whole = {f"mitral_ellipse_{name}": size for name, size in area_and_perimeter(ring).items()}
     return whole | excursions | ({"mapse": float(np.mean(list(excursions.values())))} if excursions else {})

@@ -6,6 +6,7 @@ trigone. Azimuths run from y toward x.
 
 import numpy as np
 
+from chordae.algorithms.loops import wrapped
 from chordae.core.arrays import Floats, Points
 from chordae.simulate.shapes import ramp
 from chordae.simulate.thin import Cloud, curved_sheet, nodule, sheet, strand
@@ -32,12 +33,10 @@ class MitralValve:
         self.calcium = self._annular_calcium(variation.calcium, np.random.default_rng(random.integers(2**32)))
 
     def ring(self, azimuths: Floats, outward: float = 0.0) -> Points:
-        wrapped = (azimuths + np.pi) % (2 * np.pi) - np.pi
-        radii, heights = (
-            np.interp(wrapped, AZIMUTHS, self._radii) + outward,
-            np.interp(wrapped, AZIMUTHS, self._heights),
-        )
-        return np.stack([radii * np.sin(wrapped), radii * np.cos(wrapped), heights], axis=-1)
+        azimuths = wrapped(azimuths)
+        radii = np.interp(azimuths, AZIMUTHS, self._radii) + outward
+        heights = np.interp(azimuths, AZIMUTHS, self._heights)
+        return np.stack([radii * np.sin(azimuths), radii * np.cos(azimuths), heights], axis=-1)
 
     def landmarks(self) -> dict[str, Points]:
         around = self.ring(-np.linspace(0, 2 * np.pi, 720, endpoint=False) - self.trigone)

@@ -5,8 +5,9 @@ from scipy.interpolate import PchipInterpolator
 from scipy.optimize import brentq
 
 from chordae.algorithms.alignment import unit
-from chordae.core.arrays import Floats, Integers, Mask, Points
+from chordae.core.arrays import Floats, Integers, Points
 from chordae.core.grid import Grid
+from chordae.core.image import Timing
 from chordae.core.kernels import kernel
 from chordae.core.labels import Label
 from chordae.simulate.canvas import Canvas
@@ -16,23 +17,51 @@ from chordae.simulate.vessels import Vessels
 
 LATTICE = 3
 """Canvas voxels between the nodes that hold the fields."""
-MOST_SQUEEZE = 0.62
-"""The share of its radius that the cavity can lose before the wall would fold."""
+LEAST_SQUEEZE, MOST_SQUEEZE = -0.15, 0.62
+"""The share of its width that a cavity can lose. With more, the wall would fold."""
+DESCENT, LEFT_SQUEEZE, NARROWING, PULSE, RIGHT_SQUEEZE = range(5)
+"""The fields, in their order."""
+PROBE_MM = 28.0
+"""About the left cavity's radius."""
+
+
+def frame_phases(frames: int, end_systole: float, single: float = 0.0) -> Floats:
+    """Evenly spaced from the R wave. Two frames are end-diastole and end-systole, and one is at `single`."""
+    few = {1: [single % 1], 2: [0, end_systole]}
+    return np.array(few.get(frames, np.arange(frames) / frames))
+
+
+def gated(phases: Floats, beat_ms: float) -> Timing:
+    return Timing(Timing.assumed(len(phases)).coverage, phases, phases * beat_ms, beat_ms)
 
 
 class Beat:
-    """Moves points from where they are on the canvas, at the R wave, to any phase. In the scanner's frame."""
+    """Moves points from where they are on the canvas, at the R wave, to any phase. In the scanner's frame.
+
+    With `right_squeeze` the right ventricle ejects as much as the left. Without, it only follows the left.
+    """
 
     def __init__(
-        self, canvas: Canvas, chest: Pose, heart: Heart, vessels: Vessels, random: np.random.Generator
+        self,
+        canvas: Canvas,
+        chest: Pose,
+        heart: Heart,
+        vessels: Vessels,
+        random: np.random.Generator,
+        right_squeeze: bool = False,
     ) -> None:
         shape = tuple(np.array(canvas.grid.shape) // LATTICE + 2)
         self.lattice = Grid.axial(shape, canvas.grid.affine[:3, 3], LATTICE)
-        self._end_systole = heart.variation.end_systole
-        self._fields = _fields(self.lattice, chest, heart, vessels, random)
-        self._cells = {label: self._volume_terms(canvas.labels == label) for label in (Label.LV, Label.LA)}
-        self._squeeze = 0.0
-        self._squeeze = self._squeeze_for(heart.variation.ef)
+        self._labels, self._end_systole = canvas.labels, heart.variation.end_systole
+        self._fields = _fields(self.lattice, chest, heart, vessels, random, right_squeeze)
+        self._courses = _courses(self._end_systole)[: len(self._fields)]
+        self._strengths = np.ones(len(self._fields))
+        self._cells: dict[Label, tuple[Integers, Floats]] = {}
+        full = self.volume(Label.LV, 0)
+        empty = full * (1 - heart.variation.ef / 100)
+        self._squeeze(LEFT_SQUEEZE, Label.LV, empty)
+        if right_squeeze:
+            self._squeeze(RIGHT_SQUEEZE, Label.RV, self.volume(Label.RV, 0) - (full - empty))
 
     def openings(self, phase: float) -> tuple[float, float]:
         """How far the mitral and the aortic valve are open, from 0 to 1."""
@@ -45,35 +74,27 @@ class Beat:
 
     def origins(self, phase: float) -> Floats:
         """For each lattice node, the (3, ...) step in canvas indices back to where its tissue was at the R wave."""
-        return _invert(np.ascontiguousarray(self._displacement(phase)[::-1]) / np.float32(LATTICE)) * np.float32(
-            LATTICE
-        )
+        in_steps = np.ascontiguousarray(self._displacement(phase)[::-1]) / np.float32(LATTICE)
+        return _invert(in_steps) * np.float32(LATTICE)
 
     def volume(self, label: Label, phase: float) -> float:
         """In mL."""
+        if label not in self._cells:
+            self._cells[label] = self._volume_terms(label)
         voxels, gradients = self._cells[label]
         return float(voxels @ np.linalg.det(np.eye(3) + np.tensordot(self._amounts(phase), gradients, axes=1))) / 1000
 
     def _amounts(self, phase: float) -> Floats:
         """The weight of each field."""
-        end = self._end_systole
-        emptied = PchipInterpolator(
-            [0, 0.03, end / 2, end, end + 0.06, end + 0.24, 0.83, 0.97, 1], [0, 0.02, 0.62, 1, 0.96, 0.3, 0.2, 0.01, 0]
-        )(phase)
-        # The annulus is smallest in early systole and widest in mid diastole; the root is widest during ejection.
-        narrowed = PchipInterpolator([0, 0.12, end, end + 0.25, 0.83, 1], [0, 0.5, 0.1, -0.6, -0.6, 0])(phase)
-        stretched = PchipInterpolator([0, 0.03, 0.18, end + 0.05, 0.8, 1], [0, 0, 1, 0.3, -0.1, 0])(phase)
-        return np.array([emptied, emptied * self._squeeze, narrowed, stretched], np.float32)
+        return np.array([course(phase) for course in self._courses] * self._strengths, np.float32)
 
     def _displacement(self, phase: float) -> Floats:
         return np.tensordot(self._amounts(phase), self._fields, axes=1)
 
-    def _volume_terms(self, chamber: Mask) -> tuple[Integers, Floats]:
-        """The chamber's voxels in each lattice cell that has any, and each field's mean gradient in those cells."""
-        cells, voxels = np.unique(
-            np.ravel_multi_index(tuple(index // LATTICE for index in np.nonzero(chamber)), self.lattice.shape),
-            return_counts=True,
-        )
+    def _volume_terms(self, label: Label) -> tuple[Integers, Floats]:
+        """The label's voxels in each lattice cell that has any, and each field's mean gradient in those cells."""
+        places = tuple(index // LATTICE for index in np.nonzero(self._labels == label))
+        cells, voxels = np.unique(np.ravel_multi_index(places, self.lattice.shape), return_counts=True)
         slices, rows, columns = np.unravel_index(cells, self.lattice.shape)
         gradients = np.zeros((len(self._fields), len(cells), 3, 3))
         for z, y, x in np.ndindex(2, 2, 2):
@@ -81,26 +102,36 @@ class Beat:
             gradients += corner[..., None] * (2 * np.array([x, y, z]) - 1) / (4 * LATTICE)
         return voxels, gradients
 
-    def _squeeze_for(self, ef: float) -> float:
-        """The radial contraction that gives an ejection fraction, or comes closest."""
-        wanted = self.volume(Label.LV, 0) * (1 - ef / 100)
+    def _squeeze(self, field: int, chamber: Label, wanted_ml: float) -> None:
+        """Set the field's strength so that the chamber holds that much at end-systole, or comes closest."""
 
-        def excess(squeeze: float) -> float:
-            self._squeeze = squeeze
-            return self.volume(Label.LV, self._end_systole) - wanted
+        def excess(strength: float) -> float:
+            self._strengths[field] = strength
+            return self.volume(chamber, self._end_systole) - wanted_ml
 
-        least = -0.15
-        return (
-            least
-            if excess(least) < 0
-            else MOST_SQUEEZE
-            if excess(MOST_SQUEEZE) > 0
-            else brentq(excess, least, MOST_SQUEEZE, xtol=1e-4)
-        )
+        if excess(LEAST_SQUEEZE) < 0:
+            self._strengths[field] = LEAST_SQUEEZE
+        elif excess(MOST_SQUEEZE) > 0:
+            self._strengths[field] = MOST_SQUEEZE
+        else:
+            self._strengths[field] = brentq(excess, LEAST_SQUEEZE, MOST_SQUEEZE, xtol=1e-4)
 
 
-def _fields(lattice: Grid, chest: Pose, heart: Heart, vessels: Vessels, random: np.random.Generator) -> Floats:
-    """(4, 3, *lattice) displacements in mm: descent, the ventricle's squeeze, the annulus's, and the root's pulse."""
+def _courses(end: float) -> list[PchipInterpolator]:
+    """Each field's weight through a beat whose systole ends at `end`."""
+    emptied = PchipInterpolator(
+        [0, 0.03, end / 2, end, end + 0.06, end + 0.24, 0.83, 0.97, 1], [0, 0.02, 0.62, 1, 0.96, 0.3, 0.2, 0.01, 0]
+    )
+    # The annulus is smallest in early systole and widest in mid diastole; the root is widest during ejection.
+    narrowed = PchipInterpolator([0, 0.12, end, end + 0.25, 0.83, 1], [0, 0.5, 0.1, -0.6, -0.6, 0])
+    stretched = PchipInterpolator([0, 0.03, 0.18, end + 0.05, 0.8, 1], [0, 0, 1, 0.3, -0.1, 0])
+    return [emptied, emptied, narrowed, stretched, emptied]
+
+
+def _fields(
+    lattice: Grid, chest: Pose, heart: Heart, vessels: Vessels, random: np.random.Generator, right_squeeze: bool
+) -> Floats:
+    """(fields, 3, *lattice) displacements in mm."""
     variation, own = heart.variation, heart.in_chest.within(chest)
     everywhere = own.local(nodes(lattice))
     outside = heart.outline(everywhere)
@@ -136,10 +167,20 @@ def _fields(lattice: Grid, chest: Pose, heart: Heart, vessels: Vessels, random: 
 
     # The ring grows mostly along its short axis, so it is rounder in systole.
     pulse = random.uniform(0.025, 0.06) * ramp(from_root, 38, 20)[:, None] * (in_root * [0.4, 1.2, 0])
-    fields = np.zeros((4, 3, moving.size), np.float32)
-    for field, values in zip(fields, (descent, squeeze, narrowing, pulse @ heart.root.pose.axes), strict=True):
+    each = [descent, squeeze, narrowing, pulse @ heart.root.pose.axes]
+
+    if right_squeeze:
+        # Like a bellows, the free wall closes on the septum, whose place along each ray is read near the endocardium.
+        to_axis = inward / radius[:, None]
+        probes = points + to_axis * (radius - PROBE_MM)[:, None]
+        past_septum = np.maximum(radius - PROBE_MM + heart.ventricle(probes) - variation.wall_mm, 0)
+        near = ramp(heart.right_ventricle(points), 22, 2) * ramp(from_root, 12, 30)
+        each.append(to_axis * (past_septum * near)[:, None])
+
+    fields = np.zeros((len(each), 3, moving.size), np.float32)
+    for field, values in zip(fields, each, strict=True):
         field[:, moving] = ((values * free) @ own.axes * own.scale).T
-    return fields.reshape(4, 3, *lattice.shape)
+    return fields.reshape(len(each), 3, *lattice.shape)
 
 
 @kernel(fastmath=True)

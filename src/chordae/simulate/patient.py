@@ -10,6 +10,7 @@ from chordae.algorithms.alignment import unit
 from chordae.core.arrays import Floats, Points, Vector
 from chordae.core.grid import Grid
 from chordae.core.labels import Label
+from chordae.simulate.annulus_tracks import VIEW_AZIMUTHS_DEG
 from chordae.simulate.canvas import Canvas
 from chordae.simulate.motion import LATTICE, Beat
 from chordae.simulate.painting import paint_patient
@@ -19,8 +20,6 @@ from chordae.simulate.thin import Cloud
 from chordae.simulate.tissues import name_tissues
 from chordae.simulate.varied_heart import BLOOD_HU, VariedHeart, VariedVessels, draw_patient
 
-AZIMUTHS_DEG = {"2ch": -61.0, "3ch": 0.0, "4ch": 66.0}
-"""Where each view's first point lies on the ring, from the aorta toward the septum."""
 MARGIN_MM = 44.0
 
 
@@ -52,9 +51,9 @@ def plan_view(azimuth: float, own: Pose, apex: Vector, error_mm: float, random: 
 
 
 class Patient:
-    """`overrides` fix single fields of `Variation`."""
+    """`overrides` fix single fields of `Variation`. `right_squeeze` is `Beat`'s."""
 
-    def __init__(self, seed: int, **overrides: Any) -> None:
+    def __init__(self, seed: int, right_squeeze: bool = False, **overrides: Any) -> None:
         self.variation = variation = draw_patient(seed, **overrides)
         streams = iter(np.random.default_rng(seed).spawn(6))
         self._heart = heart = VariedHeart(variation, next(streams))
@@ -66,16 +65,17 @@ class Patient:
         canvas = Canvas(organ.min(axis=0) - MARGIN_MM, organ.max(axis=0) + MARGIN_MM)
         paint_patient(canvas, chest, heart, vessels, next(streams))
         canvas.paint(chest, vessels.venae_cavae[1], BLOOD_HU)
-        self._beat = Beat(canvas, chest, heart, vessels, next(streams))
+        self._beat = Beat(canvas, chest, heart, vessels, next(streams), right_squeeze)
         self._tissues, self._grid = name_tissues(canvas, own, heart, next(streams)), canvas.grid
-        self._tips = np.array([muscle.knots[-1, :3] for muscle in vessels.papillary_muscles])
+        self._tips = vessels.papillary_tips
         self._tricuspid = _tricuspid_orifice(canvas)
+        self._moments: dict[float, Moment] = {}
 
     def plan(self, view: str, random: np.random.Generator, error: float = 1.0) -> Plan:
         """A long-axis view, `right-heart` or `short-axis`. An `error` of 1 is careful planning."""
         own, apex = self._own, self._heart.apex
-        if view in AZIMUTHS_DEG:
-            azimuth = np.radians(AZIMUTHS_DEG[view] + np.clip(random.normal(0, 6 * error), -24, 24))
+        if view in VIEW_AZIMUTHS_DEG:
+            azimuth = np.radians(VIEW_AZIMUTHS_DEG[view] + np.clip(random.normal(0, 6 * error), -24, 24))
             return plan_view(azimuth, own, apex, 1.5 * error, random)
         if view == "short-axis":
             axis = unit(apex) @ own.axes
@@ -86,11 +86,20 @@ class Patient:
         normal = unit(away - (away @ to_apex) * to_apex)
         return Plan(inlet + 12 * to_apex + random.normal(0, 2 * error) * normal, to_apex, normal, own.axes[1])
 
+    def volume(self, label: Label, phase: float) -> float:
+        """In mL. A cavity includes its trabeculae."""
+        return self._beat.volume(label, phase)
+
     def at(self, phase: float) -> Moment:
+        """Kept, since every view of a study shows the same moments."""
+        if phase not in self._moments:
+            self._moments[phase] = self._moment(phase)
+        return self._moments[phase]
+
+    def _moment(self, phase: float) -> Moment:
         heart, own = self._heart, self._own
         mitral, aortic = self._beat.openings(phase)
-        left = Cloud.joined([heart.mitral.leaflets(mitral, self._tips), heart.root.cusps(aortic)])
-        left = Cloud(own.outer(left.points), left.volumes * own.scale**3)
+        left = Cloud.joined([heart.mitral.leaflets(mitral, self._tips), heart.root.cusps(aortic)]).placed(own)
         valves = Cloud.joined([left, self._tricuspid_leaflets(mitral)])
         marks = own.outer(np.vstack([heart.mitral.landmarks()["mitral_annulus"], heart.apex]))
         marks, points = np.split(self._beat.move(np.vstack([marks, valves.points]), phase), [len(marks)])

@@ -98,7 +98,7 @@ def onto_surface(shape: Shape, points: Points, level: float | Floats = 0.0) -> P
 
 @kernel(fastmath=True, inline="always")
 def trilinear(volume: Array, k: float, j: float, i: float) -> float:
-    """The value at a fractional index; the edge's value beyond the edge."""
+    """The value at a fractional index. Unlike `sampling.interpolate`, it repeats the edge's value beyond the edge."""
     k = min(max(k, 0.0), volume.shape[0] - 1.001)
     j = min(max(j, 0.0), volume.shape[1] - 1.001)
     i = min(max(i, 0.0), volume.shape[2] - 1.001)

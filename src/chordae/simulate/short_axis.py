@@ -1,21 +1,22 @@
 """Short-axis cine and late enhancement of a beating heart, with their truth."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from chordae.algorithms.alignment import unit
 from chordae.core.arrays import Floats, Integers
 from chordae.core.grid import Grid
-from chordae.core.image import Image, Timing
+from chordae.core.image import Image
 from chordae.core.labels import Label
-from chordae.simulate.bright_blood import Sequence
+from chordae.simulate.bright_blood import Sequence, stored
 from chordae.simulate.enhancement import enhance, reconstruct, signal_from_cine
 from chordae.simulate.lesions import draw_lesion
-from chordae.simulate.long_axis import DOWN_THE_SCREEN
+from chordae.simulate.motion import frame_phases, gated
 from chordae.simulate.patient import Patient
-from chordae.simulate.slabs import plane
-from chordae.simulate.tissues import Tissue
+from chordae.simulate.slabs import DOWN_THE_SCREEN, plane
+from chordae.simulate.tissues import BLOOD, Tissue
+from chordae.simulate.truth import ventricle_values
 
 PIXELS, PIXEL_MM, SLICE_MM = 128, 1.5, 9.0
 MUSCLE_G_PER_ML = 1.05
@@ -37,37 +38,41 @@ class SimulatedStack:
 def simulate_cine(patient: Patient, seed: int, frames: int) -> SimulatedStack:
     """Evenly spaced phases of one beat; two frames are end-diastole and end-systole.
 
-    The true volumes count each pixel's share of a tissue, and so follow the valves' planes through a slice.
+    The true volumes end at the valves, and so may take part of a slice.
     """
-    variation, slices, random = patient.variation, _plan(patient), np.random.default_rng([seed, 5])
-    phases = np.array([0, variation.end_systole]) if frames == 2 else np.arange(frames) / frames
-    grid, images, volumes = _joined(slices), [], []
-    for phase in phases.tolist():
-        image, shares = _scan(patient, phase, slices, seed, random)
-        images.append(np.rint(400 * image).astype(np.int16))
-        volumes.append(shares.sum(axis=(1, 2, 3), dtype=float) * grid.voxel_volume / 1000)
-    timing = Timing(Timing.assumed(frames).coverage, phases, phases * variation.beat_ms, variation.beat_ms)
-    scan = replace(Image.from_array(np.array(images), grid, timing), modality="MR")
-    left, wall, right = np.transpose(volumes)
-    return SimulatedStack(scan, _true_function(left, wall, right, timing))
+    slices, random = _plan(patient), np.random.default_rng([seed, 5])
+    phases = frame_phases(frames, patient.variation.end_systole)
+    timing = gated(phases, patient.variation.beat_ms)
+    images = np.array([_imaged(_cut(patient, phase, slices), seed, random) for phase in phases.tolist()])
+    left, right = (np.array([patient.volume(label, phase) for phase in phases]) for label in (Label.LV, Label.RV))
+    truth = ventricle_values("lv", left, left, timing) | ventricle_values("rv", right, left, timing)
+    truth["lv_mass"] = patient.volume(Label.MYOCARDIUM, phases[left.argmax()]) * MUSCLE_G_PER_ML
+    return SimulatedStack(stored(images, _joined(slices), timing), truth)
 
 
-def simulate_scar(patient: Patient, seed: int) -> SimulatedStack:
-    """A phase-sensitive stack in mid diastole, with an infarct."""
+def simulate_scar(patient: Patient, seed: int, even_blood: bool = False) -> SimulatedStack:
+    """A phase-sensitive stack in mid diastole, with an infarct.
+
+    With `even_blood` the atria and vessels are as bright as the ventricles. Without, they are regraded as fat is.
+    """
     slices, random = _plan(patient), np.random.default_rng([seed, 6])
-    grid = _joined(slices)
-    cine, shares = _scan(patient, MID_DIASTOLE, slices, seed, random)
-    labels: Integers = np.argmax([1 - shares.sum(axis=0), *shares], axis=0).astype(np.uint8)
+    grid, cut = _joined(slices), _cut(patient, MID_DIASTOLE, slices)
+    tissues = np.stack([shares for shares, _ in cut], axis=1)
+    parts = np.array([tissues[part].sum(axis=0) for part in PARTS.values()])
+    labels: Integers = np.argmax([1 - parts.sum(axis=0), *parts], axis=0).astype(np.uint8)
+    if even_blood:
+        labels[(labels == Label.BACKGROUND) & (tissues[list(BLOOD)].sum(axis=0) > 0.5)] = Label.LA
+    cine = _imaged(cut, seed, random)
     lesion = draw_lesion(labels, grid.spacing, "infarct", random)
     signal = enhance(signal_from_cine(cine, labels, grid.spacing, random), lesion, grid.spacing, random)
-    voxels = np.rint(400 * reconstruct(signal, grid.spacing, False, 0.08, random)).astype(np.int16)
+    image = stored(reconstruct(signal, grid.spacing, magnitude=False, noise=0.08, random=random)[None], grid)
     grams, wall = grid.voxel_volume / 1000 * MUSCLE_G_PER_ML, np.count_nonzero(labels == Label.MYOCARDIUM)
     truth = {"lv_mass": float(wall * grams)}
     for name, endings, part in (("scar", ("", "_nsd", "_fwhm"), lesion.scar), ("no_reflow", ("",), lesion.no_reflow)):
         for ending in endings:
             truth[f"{name}_mass{ending}"] = float(part.sum() * grams)
             truth[f"{name}_percent{ending}"] = float(100 * part.sum() / wall)
-    return SimulatedStack(replace(Image.from_array(voxels[None], grid), modality="MR"), truth)
+    return SimulatedStack(image, truth)
 
 
 def _plan(patient: Patient) -> list[Grid]:
@@ -86,25 +91,10 @@ def _joined(slices: list[Grid]) -> Grid:
     return Grid.from_axes((len(slices), PIXELS, PIXELS), first.affine[:3, 3], first.affine[:3, :3].T)
 
 
-def _scan(
-    patient: Patient, phase: float, slices: list[Grid], seed: int, random: np.random.Generator
-) -> tuple[Floats, Floats]:
-    """A bright-blood stack, and each of `PARTS`' share of its voxels."""
-    moment, sequence = patient.at(phase), Sequence((PIXELS, PIXELS), np.random.default_rng([seed, 3]))
-    cut = [patient.slab(moment, grid).shares() for grid in slices]
-    shares = [[tissues[part].sum(axis=0) for tissues, _ in cut] for part in PARTS.values()]
-    return np.array([sequence.image(*one, random) for one in cut]), np.array(shares)
+def _cut(patient: Patient, phase: float, slices: list[Grid]) -> list[tuple[Floats, Floats]]:
+    return [patient.slab(patient.at(phase), grid).shares() for grid in slices]
 
 
-def _true_function(left: Floats, wall: Floats, right: Floats, timing: Timing) -> dict[str, float]:
-    """Both ventricles are read where the left one is fullest and emptiest."""
-    full, empty = left.argmax(), left.argmin()
-    values = {"lv_mass": wall[full] * MUSCLE_G_PER_ML}
-    for side, volumes in (("lv", left), ("rv", right)):
-        if timing.shows_function:
-            values |= {f"{side}_edv": volumes[full], f"{side}_esv": volumes[empty]}
-            values |= {f"{side}_sv": volumes[full] - volumes[empty]}
-            values |= {f"{side}_ef": 100 * (1 - volumes[empty] / volumes[full])}
-        else:
-            values[f"{side}_volume"] = volumes[full]
-    return {name: float(value) for name, value in values.items()}
+def _imaged(cut: list[tuple[Floats, Floats]], seed: int, random: np.random.Generator) -> Floats:
+    sequence = Sequence((PIXELS, PIXELS), np.random.default_rng([seed, 3]))
+    return np.array([sequence.image(tissues, leaflets, random) for tissues, leaflets in cut])

@@ -13,6 +13,7 @@ from chordae.simulate.shapes import trilinear
 from chordae.simulate.thin import Cloud
 from chordae.simulate.tissues import Tissue
 
+DOWN_THE_SCREEN = np.array([0.0, 0.3, -1.0])
 LAYERS = 6
 WITHIN_PIXEL = np.array([[-5, -1], [3, 3], [-1, -5], [1, 5], [-3, 1], [5, -3]]) / 12
 """Where each layer is sampled, so that together they cover the pixel's area as well as its depth."""
@@ -63,21 +64,19 @@ def crossings(ring: Points, grid: Grid) -> Points:
 @kernel(fastmath=True)
 def _cut(tissues: Integers, to_volume: Floats, origins: Floats, lattice: int, rows: int, columns: int) -> Integers:
     layers = np.zeros((LAYERS, rows, columns), np.uint8)
-    at, source = np.empty(3), np.empty(3, np.int64)
+    along_k, along_j, along_i = origins[0], origins[1], origins[2]
     for layer in range(LAYERS):
         depth = (layer + 0.5) / LAYERS - 0.5
         for row in range(rows):
             for column in range(columns):
-                for axis in range(3):
-                    step = to_volume[axis]
-                    at[axis] = step[0] * depth + step[1] * row + step[2] * column + step[3]
-                inside = True
-                for axis in range(3):
-                    moved = trilinear(origins[axis], at[0] / lattice, at[1] / lattice, at[2] / lattice)
-                    source[axis] = np.floor(at[axis] + moved + 0.5)
-                    inside &= 0 <= source[axis] < tissues.shape[axis]
-                if inside:
-                    layers[layer, row, column] = tissues[source[0], source[1], source[2]]
+                k = to_volume[0, 0] * depth + to_volume[0, 1] * row + to_volume[0, 2] * column + to_volume[0, 3]
+                j = to_volume[1, 0] * depth + to_volume[1, 1] * row + to_volume[1, 2] * column + to_volume[1, 3]
+                i = to_volume[2, 0] * depth + to_volume[2, 1] * row + to_volume[2, 2] * column + to_volume[2, 3]
+                z = int(np.floor(k + trilinear(along_k, k / lattice, j / lattice, i / lattice) + 0.5))
+                y = int(np.floor(j + trilinear(along_j, k / lattice, j / lattice, i / lattice) + 0.5))
+                x = int(np.floor(i + trilinear(along_i, k / lattice, j / lattice, i / lattice) + 0.5))
+                if 0 <= z < tissues.shape[0] and 0 <= y < tissues.shape[1] and 0 <= x < tissues.shape[2]:
+                    layers[layer, row, column] = tissues[z, y, x]
     return layers
 
 

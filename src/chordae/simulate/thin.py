@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from chordae.core.arrays import Floats, Points
+from chordae.simulate.shapes import Pose
 
-LEAFLET_HU, CALCIUM_HU, METAL_HU = 55.0, 1300.0, 3000.0
 STEP_MM = 0.4
 
 
@@ -19,6 +19,10 @@ class Cloud:
     @classmethod
     def joined(cls, clouds: list["Cloud"]) -> "Cloud":
         return cls(np.concatenate([c.points for c in clouds]), np.concatenate([c.volumes for c in clouds]))
+
+    def placed(self, pose: Pose) -> "Cloud":
+        """A cloud that is written in `pose`, as the frame outside that has it."""
+        return Cloud(pose.outer(self.points), self.volumes * pose.scale**3)
 
 
 def curved_sheet(hinge: Points, belly: Points, edge: Points, count: int = 56) -> Points:

@@ -1,4 +1,4 @@
-"""Everything that differs from one simulated CT to the next."""
+"""Everything that differs from one simulated patient, and their CT, to the next."""
 
 from dataclasses import dataclass
 from typing import Any, Literal

@@ -4,10 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from chordae.algorithms.alignment import unit
 from chordae.core.arrays import Floats, Points
 from chordae.simulate.chambers import Heart
-from chordae.simulate.shapes import Tube, merge, ramp
+from chordae.simulate.shapes import Tube, ramp
 from chordae.simulate.variation import Variation, draw_variation
 from chordae.simulate.vessels import Vessels
 
@@ -49,15 +48,11 @@ class VariedHeart(Heart):
         self._ends = random.uniform(-0.5, 3.5, 6) - random.uniform(2, 6) * (random.random(6) < 0.08)
         self._rounding = random.uniform(4, 12)
 
-    def myocardium(self, points: Points) -> Floats:
+    def _muscle_at_base(self, points: Points, over_mitral: Floats) -> tuple[Floats, Floats, float]:
         """Round the ring, the muscle ends blunt or tapering, and now and then short of the hinge (disjunction)."""
-        lumen, over_root = self.root.lumen(points)
-        inflow, over_mitral = self._inflow(points, over_root)
         azimuths = np.arctan2(points[:, 0], points[:, 1])
         taper, end = (np.interp(azimuths, self._azimuths, at, period=2 * np.pi) for at in (self._tapers, self._ends))
-        thickness = self.variation.wall_mm * (1 - 0.6 * ramp(points[:, 2] / float(self.apex[2]), 0.7, 1.05))
-        outer = merge(inflow, lumen + 2, 8) - thickness * (1 - taper * ramp(over_mitral, -20, 2))
-        return -merge(-outer, -np.maximum(over_mitral - end, over_root - 3), self._rounding)
+        return 1 - taper * ramp(over_mitral, -20, 2), end, self._rounding
 
 
 class VariedVessels(Vessels):
@@ -71,9 +66,7 @@ class VariedVessels(Vessels):
             self._heart.mitral.ring(azimuth + turn * (step / 3) ** 2, outward[step]) + np.array([0, 0, heights[step]])
             for step in range(4)
         ]
-        body = np.c_[path, np.array([8.5, 7, 6.5, 4]) * size]
-        lobes = [body[2, :3] + 12 * unit(self._random.normal([-1, 0, 0], 0.7)) for _ in range(3)]
-        return [Tube(body), *(Tube([[*body[2, :3], 4], [*tip, 2]]) for tip in lobes)]
+        return self._lobed(np.c_[path, np.array([8.5, 7, 6.5, 4]) * size], 12, [-1, 0, 0])
 
     def _coronary_sinus(self) -> Tube:
         between = self._random.uniform

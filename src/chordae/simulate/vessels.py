@@ -24,6 +24,7 @@ class Vessels:
         self.coronaries = self._coronaries()
         self.coronary_sinus = self._coronary_sinus()
         self.papillary_muscles = self._papillary_muscles()
+        self.papillary_tips = np.array([muscle.knots[-1, :3] for muscle in self.papillary_muscles])
         self.trabeculae = self._trabeculae()
 
     def _near(self, origin: Points, knots: list[list[float]], jitter: float = 2.0) -> Floats:
@@ -109,8 +110,13 @@ class Vessels:
         """A hooked, lobed pouch that leaves the atrium above the left end of the annulus."""
         edge = self._heart.mitral.ring(np.radians(-72.0))
         body = self._near(edge, [[5, -1, 21, 9], [-8, 4, 19, 7.5], [-17, 13, 12, 7], [-19, 22, 3, 4]], 1.5)
-        lobes = [body[2, :3] + 11 * unit(self._random.normal([-1, 0, 0.3], 0.7)) for _ in range(3)]
-        return [Tube(body), *(Tube([[*body[2, :3], 4], [*tip, 2]]) for tip in lobes)]
+        return self._lobed(body, 11, [-1, 0, 0.3])
+
+    def _lobed(self, body: Floats, lobe_mm: float, toward: list[float]) -> list[Tube]:
+        """A tube through these knots, and three lobes that leave its bend."""
+        bend = body[2, :3]
+        tips = [bend + lobe_mm * unit(self._random.normal(toward, 0.7)) for _ in range(3)]
+        return [Tube(body), *(Tube([[*bend, 4], [*tip, 2]]) for tip in tips)]
 
     def _coronaries(self) -> list[Tube]:
         heart, root = self._heart, self._heart.root
