@@ -12,13 +12,16 @@ from typer.testing import CliRunner
 import chordae
 from chordae import viewer
 from chordae.api.job import Job
+from chordae.api.saved import SavedResult
 from chordae.classifier import fitting
 from chordae.cli.commands import app
 from chordae.cohorts import cluster
 from chordae.cohorts.study import run_study
+from chordae.io.corrections import read_corrections
+from chordae.io.points import read_points
 from chordae.simulate import long_axis
 from tests.docs import inputs
-from tests.docs.pages import MANUAL, blocks, command_lines
+from tests.docs.pages import MANUAL, blocks, shell_lines
 
 INPUTS = {
     "README.md": {"export.zip": inputs.cine_zip, "studies/anna": inputs.cine, "study": inputs.ct},
@@ -52,8 +55,14 @@ INPUTS = {
     "scar.md": {"STUDY": inputs.scar, "contours.nii.gz": inputs.scar_contours, "LABELS": inputs.label_maps},
     "usage.md": {"export.zip": inputs.cine_zip, "study": inputs.ct},
 }
-SLOW_AND_TESTED_ELSEWHERE = ("demo", "atlas")
-NEEDS_MORE_THAN_A_LAPTOP = ("SLURMCluster", "python -m training")
+NOT_RUN = {
+    "chordae demo": "test_demo.py runs it, with fewer frames",
+    "chordae atlas check": "tests/cusps runs it",
+    "pip install": "it would change the environment",
+    "python -m training": "it takes hours",
+    "CHORDAE_MODELS=": "it needs what that training makes",
+}
+"""The beginnings of shell lines, each with its reason. Any other line has to run."""
 PAGES = [page for page in MANUAL if blocks(page, "sh", "python")]
 patient_once = cache(long_axis.Patient)
 
@@ -108,13 +117,32 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
         make(tmp_path / name)
     names = {"chordae": chordae}
     for language, code in blocks(page, "sh", "python"):
-        if any(word in code for word in NEEDS_MORE_THAN_A_LAPTOP):
-            continue
         if language == "python":
+            program = compile(code, page, "exec")
             for out in re.findall(r'\.save\("(.+?)"\)', code):
                 shutil.rmtree(out, ignore_errors=True)
-            exec(compile(code, page, "exec"), names)
+            if "SLURMCluster" not in code:
+                exec(program, names)
         else:
-            for words in command_lines(code):
-                if words[0] not in SLOW_AND_TESTED_ELSEWHERE:
-                    run_command(words)
+            for words in shell_lines(code):
+                if not " ".join(words).startswith(tuple(NOT_RUN)):
+                    assert words[0] == "chordae", f"nothing runs {words}"
+                    run_command(words[1:])
+
+
+def test_the_example_point_table_is_read(tmp_path):
+    ((_, table),) = blocks("input.md", "csv")
+    (tmp_path / "points.csv").write_text(table)
+    assert list(read_points(tmp_path / "points.csv")) == ["apex"]
+
+
+def test_the_example_corrections_are_read(tmp_path):
+    ((_, content),) = blocks("review.md", "json")
+    (tmp_path / "corrections.json").write_text(content, "utf-8")
+    assert [edit.kind for edit in read_corrections(tmp_path / "corrections.json")["cine"].edits] == ["phase"]
+
+
+def test_the_example_result_is_read(tmp_path):
+    ((_, content),) = blocks("output.md", "json")
+    (tmp_path / "results.json").write_text(content, "utf-8")
+    assert SavedResult.read(tmp_path).numbers["ct"]["lv_ef"] == 61.8
