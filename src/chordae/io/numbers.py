@@ -9,20 +9,18 @@ ONE_MARK = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")
 """Reads as thousands in one country, and as three decimals in the next."""
 
 
-class AmbiguousNumber(ValueError):
-    pass
-
-
 def is_missing(cell: str) -> bool:
     return cell.lower() in MISSING
 
 
 def parse_number(cell: str, decimal_marks: str = ".,") -> float:
     """`decimal_marks` are those known to mark decimals in a cell such as 1,250. Raises ValueError with a remedy."""
+    if "." in decimal_marks and PLAIN.fullmatch(cell):  # Nearly every cell of a large table.
+        return float(cell)
     text = cell.strip().replace("−", "-")
     if doubtful := ONE_MARK.fullmatch(text):
         if doubtful[1] not in decimal_marks:
-            raise AmbiguousNumber(
+            raise ValueError(
                 f"{cell!r} may hold thousands or decimals. Write no thousands separators, and one kind of decimal mark"
             )
     elif grouped := GROUPED.fullmatch(text):

@@ -6,7 +6,8 @@ import re
 import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +15,7 @@ import numpy as np
 from chordae.core.arrays import Floats
 from chordae.core.errors import Refusal
 from chordae.io import limits
-from chordae.io.numbers import AmbiguousNumber, decimal_mark, is_missing, parse_number
+from chordae.io.numbers import decimal_mark, is_missing, parse_number
 
 MAX_TITLE_LINES = 100
 SEPARATORS = ",;\t|"
@@ -58,7 +59,7 @@ class Table:
         values = []
         for line, cell in zip(self.lines, self.texts(column), strict=True):
             try:
-                values.append(math.nan if is_missing(cell) else self._number(cell))
+                values.append(math.nan if is_missing(cell) else parse_number(cell, self._decimal_marks))
             except ValueError as error:
                 raise Refusal(f"{self.path}: line {line}, column {column}: {error}.") from error
         return np.array(values)
@@ -71,19 +72,14 @@ class Table:
                 raise Refusal(f"{self.path}: line {line}: {value:g} is not a frame. Give a whole number, from 0.")
         return [None if math.isnan(value) else int(value) for value in values]
 
-    def _number(self, cell: str) -> float:
-        try:
-            return parse_number(cell, decimal_marks="")
-        except AmbiguousNumber:
-            return parse_number(cell, self._decimal_marks)
-
     @cached_property
     def _decimal_marks(self) -> str:
         """Those that the table's unmistakable numbers use, which settles what 1,250 means."""
-        used = {decimal_mark(cell) for row in self.rows for cell in row}
+        used = (mark for mark in ".," if any(mark in cell and decimal_mark(cell) == mark for cell in chain(*self.rows)))
         return "".join(used) or ("," if self.separator == ";" else ".")
 
 
+@lru_cache(maxsize=4096)
 def column_name(heading: str) -> str:
     """`LV EDV (mL)` is `lv_edv`."""
     return re.sub(r"[\s-]+", "_", UNIT_IN_HEADING.sub("", heading.strip()).lower())
