@@ -1,10 +1,11 @@
 """NIfTI and NRRD as they are really written."""
 
-import gzip
 from dataclasses import replace
 from itertools import permutations
+from unittest.mock import Mock
 
 import nibabel
+import nrrd
 import numpy as np
 import pytest
 
@@ -34,11 +35,17 @@ def test_any_axis_order_or_handedness(order, flips, tmp_path):
         assert series.kind == "short-axis cine"
 
 
-def test_qform_alone_and_slightly_non_orthonormal_sform(tmp_path):
-    nifti = as_nifti(scans.reoriented(CINE, flips=(True, False, False)))
+@pytest.mark.parametrize("kind", [nibabel.Nifti1Image, nibabel.Nifti2Image])
+@pytest.mark.parametrize(("scan", "order"), [(CINE, (0, 1, 2)), (CINE, (2, 0, 1)), (CT, (0, 1, 2)), (CT, (0, 2, 1))])
+@pytest.mark.parametrize("flipped", [False, True])
+def test_qform_alone(kind, scan, order, flipped, tmp_path):
+    nifti = as_nifti(scans.reoriented(scan, order, (flipped, False, False)), kind=kind)
     nifti.set_qform(nifti.affine, code=1)
     nifti.set_sform(None, code=0)
-    assert_same(reread(nifti, tmp_path), CINE)
+    assert_same(reread(nifti, tmp_path), scan, within_mm=1e-3)
+
+
+def test_slightly_non_orthonormal_sform(tmp_path):
     skewed = replace(CINE, grid=Grid(CINE.grid.shape, CINE.grid.affine + np.triu(np.full((4, 4), 0.002), 1)))
     assert_same(reread(as_nifti(skewed), tmp_path), skewed)
 
@@ -133,20 +140,44 @@ def test_nrrd_header_cannot_reach_outside_its_folder(tmp_path):
         read_study(tmp_path / "inner" / "a.nhdr")
 
 
-@pytest.mark.parametrize("interleaved", [False, True])
-def test_a_packed_file_is_unpacked_once_whatever_the_order(interleaved, tmp_path, monkeypatch):
+@pytest.mark.parametrize("list_first", [False, True])
+def test_a_packed_file_is_unpacked_once_whatever_the_order(list_first, tmp_path, monkeypatch):
     monkeypatch.setattr(scratch, "IN_MEMORY_BYTES", 1000)
-    monkeypatch.setattr(voxels, "CHUNK_BYTES", 7000)
-    values, opened = scans.voxels(CT), []
-    (tmp_path / "a").write_bytes(gzip.compress((np.moveaxis(values, 0, 3) if interleaved else values).tobytes(), 1))
+    monkeypatch.setattr(voxels, "PIECE_BYTES", 7000)
+    monkeypatch.setattr(voxels.igzip, "open", Mock(wraps=voxels.igzip.open))
+    image = read_volume(write_nrrd(CT, tmp_path / "a.nrrd", list_first))
+    assert all(np.array_equal(image.read(frame), CT.read(frame)) for frame in (2, 0, 4, 3, 2, 1, 0))
+    assert voxels.igzip.open.call_count == 1
 
-    def unpack(stream):
-        opened.append(stream)
-        return gzip.open(stream)
 
-    read = voxels.FrameReader(voxels.Block(tmp_path / "a", 5, CT.grid.shape, values.dtype, 0, 0, unpack, interleaved))
-    assert all(np.array_equal(read(frame), values[frame]) for frame in (2, 0, 4, 3, 2, 1, 0))
-    assert len(opened) == 1
+def test_reading_again_after_an_interruption_gives_the_right_frames(tmp_path, monkeypatch):
+    image = read_volume(write_nifti(CT, tmp_path / "a.nii.gz"))
+    with monkeypatch.context() as patch:
+        patch.setattr(scratch.Scratch, "write", Mock(side_effect=KeyboardInterrupt))
+        with pytest.raises(KeyboardInterrupt):
+            image.read(0)
+    assert np.array_equal(image.read(0), CT.read(0))
+
+
+@pytest.mark.parametrize("order", "<>")
+def test_every_type_of_voxel(order, tmp_path):
+    for code in ("i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f4", "f8"):
+        values = np.arange(-12, 12).astype(order + code).reshape(2, 3, 4)
+        nrrd.write(str(tmp_path / "a.nrrd"), values.T, {"spacings": [1, 1, 1]})
+        header = nibabel.Nifti2Header(endianness=order)
+        nibabel.Nifti2Image(values.T, np.eye(4), header, dtype=values.dtype).to_filename(tmp_path / "a.nii")
+        for name in ("a.nrrd", "a.nii"):
+            assert np.array_equal(read_volume(tmp_path / name).read(0), values), (name, code)
+
+
+@pytest.mark.parametrize(
+    ("name", "dtype"),
+    [("signed char", "i1"), ("unsigned short int", "u2"), ("uint", "u4"), ("signed int", "i4"), ("long long", "i8")],
+)
+def test_nrrd_types_spelled_as_in_c(name, dtype, tmp_path):
+    header = f"NRRD0004\ntype: {name}\ndimension: 3\nsizes: 1 1 1\nspacings: 1 1 1\nendian: little\nencoding: raw\n\n"
+    (tmp_path / "a.nrrd").write_bytes(header.encode() + bytes(8))
+    assert read_volume(tmp_path / "a.nrrd").read(0).dtype == dtype
 
 
 def test_what_a_file_without_tags_is_taken_for():

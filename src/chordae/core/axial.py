@@ -22,7 +22,8 @@ def in_axial_order(image: Image) -> Image:
     steps = image.grid.affine[:3, :3].T
     along = steps[:, ::-1] / image.grid.spacing[:, None]
     order = list(max(permutations(range(3)), key=lambda axes: np.abs(np.diag(along[list(axes)])).sum()))
-    against, steps, shape = np.diag(along[order]) < 0, steps[order], np.array(image.grid.shape)[order]
+    against = np.diag(along[order]) < 0
+    steps, shape = steps[order], np.array(image.grid.shape)[order]
     origin = image.grid.affine[:3, 3] + (against * (shape - 1)) @ steps
     steps = np.where(against[:, None], -steps, steps)
     grid = Grid.from_axes(tuple(shape), _rounded(origin, ORIGINS_PER_MM), _rounded(steps, STEPS_PER_MM))

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from chordae.core.arrays import Floats, Points, Vector
+from chordae.core.arrays import Floats, Mask, Points, Vector
 from chordae.core.errors import Refusal
 
 MIN_VOXEL_MM3 = 1e-9
@@ -69,7 +69,7 @@ class Grid:
     def to_index(self, points: Points) -> Floats:
         return (points - self.affine[:3, 3]) @ np.linalg.inv(self.affine[:3, :3]).T
 
-    def contains(self, points: Points) -> Floats:
+    def contains(self, points: Points) -> Mask:
         """Whether each point lies in some voxel."""
         index = self.to_index(points)
         return ((index >= -0.5) & (index <= np.array(self.shape) - 0.5)).all(axis=-1)

@@ -43,7 +43,7 @@ class Image:
     modality: str | None = None
     """DICOM's code, such as `CT` or `MR`; None where the format does not say."""
     orientation_known: bool = True
-    findings: tuple[Finding, ...] = field(default=())
+    findings: tuple[Finding, ...] = ()
     """What the reader had to repair or assume."""
     source: object = field(default=None, repr=False)
     """The DICOM reader's record of the images that it was made from, for exports to refer to."""

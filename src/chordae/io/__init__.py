@@ -7,6 +7,7 @@ from chordae.core.errors import Refusal
 from chordae.core.image import Image
 from chordae.core.study import Study
 from chordae.io.dicom import read_dicom
+from chordae.io.file_names import quoted
 from chordae.io.volume import is_volume, read_volume, study_of
 
 
@@ -19,7 +20,8 @@ def read_study(path: str | PathLike[str]) -> Study:
         if path.is_file() or path.is_dir():
             return read_dicom(path)
     except OSError as error:
-        raise Refusal(f"{error.filename or path} cannot be opened: {error.strerror}. Check its permissions.") from error
+        name = path if error.filename in (None, str(path)) else quoted(error.filename)
+        raise Refusal(f"{name} cannot be opened: {error.strerror}. Check its permissions.") from error
     raise Refusal(f"{path} is not a file or folder. Check the path.")
 
 

@@ -1,19 +1,20 @@
 """Reads NRRD, with the voxels in the file or beside it."""
 
 import io
+import re
 import warnings
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
 import numpy as np
-from isal import igzip
 
 from chordae.core.arrays import Floats
 from chordae.core.errors import Refusal
 from chordae.core.image import Image
 from chordae.io import limits
 from chordae.io.beat import timing_of_axis
+from chordae.io.file_names import quoted
 from chordae.io.placement import place
 from chordae.io.sources import READ_ERRORS, damaged
 from chordae.io.voxels import Block, FrameReader
@@ -26,7 +27,10 @@ TO_LPS = {
     **dict.fromkeys(("las", "left-anterior-superior"), (1, -1, 1)),
 }
 MM_PER_UNIT = {"m": 1000.0, "cm": 10.0, "um": 0.001}
-UNPACK = {"raw": None, "gz": igzip.open, "gzip": igzip.open}
+ENCODINGS = ("raw", "gz", "gzip")
+FLOATS = {"float": "f4", "double": "f8"}
+INTEGER_BYTES = {"char": 1, "short": 2, "int": 4, "longlong": 8, "int8": 1, "int16": 2, "int32": 4, "int64": 8}
+BYTE_ORDERS = {"little": "<", "big": ">"}
 
 
 def read_nrrd(path: Path) -> Image:
@@ -37,14 +41,14 @@ def read_nrrd(path: Path) -> Image:
             start = io.BytesIO(stream.read(limits.MAX_TABLE_BYTES))
         with warnings.catch_warnings(action="ignore"):
             header = nrrd.read_header(start)
-        return _image(path, header, start.tell(), nrrd.reader._determine_datatype(header))
+        return _image(path, header, start.tell())
     except KeyError as error:
         raise damaged(str(path), f"its NRRD header lacks {error}") from error
     except (*READ_ERRORS, nrrd.NRRDError, ValueError, IndexError, StopIteration) as error:
         raise damaged(str(path), f"its NRRD header is not valid ({error})") from error
 
 
-def _image(path: Path, header: Header, header_bytes: int, dtype: np.dtype[Any]) -> Image:
+def _image(path: Path, header: Header, header_bytes: int) -> Image:
     sizes = [int(size) for size in header["sizes"]]
     time_axis = _time_axis(header) if len(sizes) == 4 else None
     if len(sizes) not in (3, 4) or min(sizes) < 1 or time_axis not in (None, 0, 3):
@@ -52,20 +56,36 @@ def _image(path: Path, header: Header, header_bytes: int, dtype: np.dtype[Any]) 
     if time_axis is not None and "Segment0_Layer" in header:
         raise Refusal(f"{path} holds overlapping segments. In 3D Slicer, export them to one label map.")
     axes = [axis for axis in range(len(sizes)) if axis != time_axis][::-1]
-    frames, shape = 1 if time_axis is None else sizes[time_axis], (sizes[axes[0]], sizes[axes[1]], sizes[axes[2]])
+    frames = 1 if time_axis is None else sizes[time_axis]
+    shape = (sizes[axes[0]], sizes[axes[1]], sizes[axes[2]])
 
-    encoding, skip = header["encoding"].lower(), header.get("byte skip") or header.get("byteskip", 0)
-    if encoding not in UNPACK or skip < 0 or header.get("line skip", header.get("lineskip")):
+    encoding = header["encoding"].lower()
+    skip = header.get("byte skip") or header.get("byteskip", 0)
+    if encoding not in ENCODINGS or skip < 0 or header.get("line skip", header.get("lineskip")):
         raise Refusal(f"{path} stores its voxels in an unusual way. Save it again with raw or gzip encoding.")
-    data = path
+    name, data = str(path), path
     if beside := header.get("data file", header.get("datafile")):
-        data, header_bytes = path.parent / beside, 0
+        name, data, header_bytes = quoted(beside), path.parent / beside, 0
         if data.parent != path.parent or not data.is_file():
-            raise Refusal(f"{path} needs its data file {beside}. Put that in the same folder, or save one .nrrd file.")
-    read = FrameReader(Block(data, frames, shape, dtype, header_bytes, skip, UNPACK[encoding], time_axis == 0))
+            raise Refusal(f"{path} needs its data file {name}. Put that in the same folder, or save one .nrrd file.")
+    packed, interleaved = encoding != "raw", time_axis == 0
+    read = FrameReader(Block(name, data, frames, shape, _dtype(header), header_bytes, skip, packed, interleaved))
     grid, doubts = place(str(path), shape, *_geometry(header, axes))
     timing, notes = timing_of_axis(*_frame_times(header, time_axis, frames))
     return Image(grid, frames, read, timing, orientation_known=not doubts, findings=(*doubts, *notes))
+
+
+def _dtype(header: Header) -> np.dtype[Any]:
+    """NRRD spells types as C does, so that `unsigned short int`, `ushort` and `uint16_t` are one."""
+    name = re.sub(r"^signed|(?<=short)int|(?<=long)int|_t$", "", header["type"].replace(" ", ""))
+    integer = re.sub("^(unsigned|u)", "", name)
+    if name in FLOATS:
+        dtype = np.dtype(FLOATS[name])
+    elif integer in INTEGER_BYTES:
+        dtype = np.dtype(f"{'i' if integer == name else 'u'}{INTEGER_BYTES[integer]}")
+    else:
+        raise ValueError(f"it names the type {header['type']!r}")
+    return dtype.newbyteorder(BYTE_ORDERS[header["endian"]]) if dtype.itemsize > 1 else dtype  # type: ignore[arg-type]
 
 
 def _time_axis(header: Header) -> int:

@@ -8,13 +8,15 @@ from typing import Any
 
 from chordae.core.errors import Refusal
 
+CHUNK_BYTES = 4 * 2**20
 IN_MEMORY_BYTES = 64 * 2**20
 
 
 class Scratch:
     """Bytes at offsets, for any thread. Past a small size they go to a file with no name, which ends with the run."""
 
-    def __init__(self) -> None:
+    def __init__(self, expected_bytes: int = 0) -> None:
+        self._expected_bytes = expected_bytes
         self._file = tempfile.SpooledTemporaryFile()  # noqa: SIM115 (closed with this object)
         self._lock = threading.Lock()
         weakref.finalize(self, self._file.close)
@@ -22,7 +24,7 @@ class Scratch:
     def write(self, offset: int, data: Any) -> None:
         with self._lock:
             try:
-                if offset + len(data) > IN_MEMORY_BYTES:
+                if max(offset + len(data), self._expected_bytes) > IN_MEMORY_BYTES:
                     self._file.rollover()
                 self._file.seek(offset)
                 self._file.write(data)

@@ -5,10 +5,10 @@ import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 from chordae.core.errors import Refusal
+from chordae.core.groups import grouped
 from chordae.core.image import Image
 from chordae.core.progress import track
 from chordae.core.study import Recognition, Series, Study
@@ -20,7 +20,7 @@ from chordae.io.dicom.gather import stacks_of
 from chordae.io.dicom.header import Header, read_header
 from chordae.io.dicom.patients import body_size, check_one_visit, identity_striker
 from chordae.io.dicom.recognise import recognise, why_unplaced
-from chordae.io.dicom.stacks import Stack, grouped
+from chordae.io.dicom.stacks import Stack
 from chordae.io.sources import Source, damaged, list_sources
 from chordae.io.study_name import bare_name
 from chordae.io.volume import is_volume
@@ -47,13 +47,13 @@ def read_dicom(path: Path) -> Study:
         raise _fault(faulty) if faulty else _no_dicom(path, sources)
     check_one_visit(str(path), placed)
 
-    # File names reach the report through the reasons why an analysis was skipped, and are often made of the patient's.
+    # What `inspect` prints gets passed on too, and file names are often made of the patient's.
     strike = identity_striker(headers)
     for header in headers:
         if (name := strike(header.source.name)) != header.source.name:
             header.source = replace(header.source, name=name)
     series = [_series(stack, found, faulty, strike) for stack, found in recognise(stacks_of(frames)).items()]
-    for files in grouped(unplaced, lambda header: (header.tags.get(t.SERIES_NUMBER), bool(header.fault))):
+    for files in grouped(unplaced, lambda header: (header.tags.get(t.SERIES_NUMBER), bool(header.fault))).values():
         series.append(_unusable(files, strike))
     name = bare_name(Path(os.path.abspath(path)))  # noqa: PTH100 (a link may be there to hide its target's name)
     return Study(_with_unique_ids(series), *body_size(placed), name=name if strike(name) == name else "")
@@ -72,12 +72,8 @@ def _read_headers(sources: list[Source]) -> list[Header]:
     # A file that is emptied or overwritten no longer looks like DICOM, but is still named like the files beside it.
     patterns = {_name_pattern(header.source) for header in headers} if others else set()
     alike = (source for source in others if _name_pattern(source) in patterns or source.name.lower().endswith(".dcm"))
-    return headers + [Header(source, fault="it is empty or not DICOM") for source in alike if not _is_document(source)]
-
-
-def _is_document(source: Source) -> bool:
-    with source.open() as stream:
-        return stream.read(8).startswith(DOCUMENT_STARTS)
+    spoilt = (source for source in alike if not source.start(8).startswith(DOCUMENT_STARTS))
+    return headers + [Header(source, fault="it is empty or not DICOM") for source in spoilt]
 
 
 def _name_pattern(source: Source) -> tuple[str, str]:
@@ -99,11 +95,11 @@ def _mark_lost_images(unplaced: list[Header], placed: list[Header]) -> None:
 
 def _fault(faulty: Sequence[Header]) -> Refusal:
     more = f" (and {len(faulty) - 1} more)" if len(faulty) > 1 else ""
-    return damaged(faulty[0].source.name + more, faulty[0].fault)
+    return damaged(faulty[0].source.quoted + more, faulty[0].fault)
 
 
 def _no_dicom(path: Path, sources: list[Source]) -> Refusal:
-    inner = [source.name for source in sources if is_volume(source.name) or source.name.lower().endswith(".zip")]
+    inner = [source.quoted for source in sources if is_volume(source.name) or source.name.lower().endswith(".zip")]
     if inner:
         step = "Give that file itself" if path.is_dir() else "Unpack it and give that file"
         return Refusal(f"{path} holds no DICOM files, but it holds {inner[0]}. {step}.")
@@ -141,13 +137,13 @@ def _unusable(files: list[Header], strike: Callable[[str], str]) -> Series:
     number = int(t.number(tags, t.SERIES_NUMBER) or 0)
     reason = str(_fault(files)) if files[0].fault else why_unplaced(tags)
 
-    def load(reason: str) -> Image:
+    def load() -> Image:
         raise Refusal(f"Series {number} cannot be measured. {reason}")
 
     shape = (0, 0, int(t.number(tags, t.ROWS) or 0), int(t.number(tags, t.COLUMNS) or 0))
     description = strike(t.text(tags, t.SERIES_DESCRIPTION))
     modality, recognition = t.code(tags, t.MODALITY) or None, Recognition("other", reason)
-    return Series(str(number), recognition, shape, partial(load, reason), modality, description, (number,), len(files))
+    return Series(str(number), recognition, shape, load, modality, description, (number,), len(files))
 
 
 def _with_unique_ids(series: list[Series]) -> tuple[Series, ...]:

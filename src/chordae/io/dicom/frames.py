@@ -37,8 +37,9 @@ class Frame:
     """Time since the start of an echo clip."""
 
     @property
-    def name(self) -> str:
-        return self.pixels.header.source.name
+    def quoted(self) -> str:
+        """Its file, for a message."""
+        return self.pixels.header.source.quoted
 
     @property
     def series_number(self) -> int:
@@ -84,7 +85,7 @@ def frames_of(header: Header) -> list[Frame]:
     count = int(t.number(tags, t.FRAME_COUNT) or 1)
     is_qlab = t.QLAB_SLICES in tags and t.QLAB_DELTA_Z in tags
     pixels = px.Pixels(header, storage, count * int(t.number(tags, t.QLAB_SLICES) or 1) if is_qlab else count)
-    limits.check_limit(header.source.name, pixels.count, limits.MAX_IMAGES, "images", "Check that it is intact.")
+    limits.check_limit(header.source.quoted, pixels.count, limits.MAX_IMAGES, "images", "Check that it is intact.")
     if pixels.is_cut_short():
         header.fault = "its pixels are cut short"
         return []

@@ -49,23 +49,22 @@ class Header:
 
 def read_header(source: Source, wanted: frozenset[int] = t.READ) -> Header | None:
     """The header of a DICOM file, or None for any other file."""
-    with source.open() as stream:
-        data = stream.read(FIRST_READ_BYTES)
-        marked = data[128:132] == b"DICM"
-        if not marked and not _starts_like_data_set(data):
-            return None
-        while True:
-            header = Header(source)
-            try:
-                _parse(data, header, wanted, whole=len(data) >= source.size)
-            except (EOFError, struct.error):
-                if len(data) < limits.MAX_HEADER_BYTES and (more := stream.read(3 * len(data))):
-                    data += more
-                    continue
-                header.fault = "its header is cut short or corrupt"
-            except (ValueError, zlib.error):
-                header.fault = "its header is corrupt"
-            return header if marked or header.tags else None
+    data = source.start(FIRST_READ_BYTES)
+    marked = data[128:132] == b"DICM"
+    if not marked and not _starts_like_data_set(data):
+        return None
+    while True:
+        header = Header(source)
+        try:
+            _parse(data, header, wanted, whole=len(data) >= source.size)
+        except (EOFError, struct.error):
+            if len(data) < limits.MAX_HEADER_BYTES and len(more := source.start(4 * len(data))) > len(data):
+                data = more
+                continue
+            header.fault = "its header is cut short or corrupt"
+        except (ValueError, zlib.error):
+            header.fault = "its header is corrupt"
+        return header if marked or header.tags else None
 
 
 def inflate(data: bytes, start: int) -> bytes:

@@ -43,7 +43,7 @@ def lattice_of(stack: Stack, clock: Clock, name: str) -> Lattice:
 
 
 def _incomplete(name: str, near: Frame, what: str) -> Refusal:
-    return Refusal(f"{name} lacks {what} (near {near.name}), and only one gap can be filled. Export it again in full.")
+    return Refusal(f"{name} lacks {what} near {near.quoted}, and only one gap can be filled. Export it again in full.")
 
 
 def _mix(lower: Blend, upper: Blend, share: float = 0.5) -> Blend:

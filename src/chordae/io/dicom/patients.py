@@ -6,9 +6,9 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from chordae.core.errors import Refusal
+from chordae.core.groups import grouped
 from chordae.io.dicom import tags as t
 from chordae.io.dicom.header import Header
-from chordae.io.dicom.stacks import grouped
 
 _IDENTITY = (t.PATIENT_ID, t.PATIENT_NAME, t.BIRTH_DATE, t.CHARACTER_SET)
 SHORT_WORD = 3
@@ -35,16 +35,15 @@ def check_one_visit(name: str, headers: Sequence[Header]) -> None:
     def visit(tags: t.Tags) -> tuple[str, ...]:
         return (*_patient(tags), t.code(tags, t.STUDY_DATE), "" if scrambled else t.code(tags, t.STUDY_UID))
 
-    visits = grouped(grouped(headers, raw), lambda files: visit(files[0].tags))
-    keys = [visit(groups[0][0].tags) for groups in visits]
-    differs = [len(set(values) - {""}) > 1 for values in zip(*keys, strict=True)]
+    visits = grouped(grouped(headers, raw).values(), lambda files: visit(files[0].tags))
+    differs = [len(set(values) - {""}) > 1 for values in zip(*visits, strict=True)]
     if not any(differs):
         return
-    patients = list(dict.fromkeys(key[:3] for key in keys))
+    patients = list(dict.fromkeys(key[:3] for key in visits))
     lines = [
         f"  patient {patients.index(key[:3]) + 1}, study date {key[3] or 'not given'}: "
-        f"{sum(map(len, groups))} files, such as {groups[0][0].source.name}"
-        for key, groups in list(zip(keys, visits, strict=True))[:MAX_LISTED]
+        f"{sum(map(len, groups))} files, such as {groups[0][0].source.quoted}"
+        for key, groups in list(visits.items())[:MAX_LISTED]
     ]
     what = f"{len(patients)} patients" if any(differs[:3]) else f"{len(visits)} visits of one patient"
     raise Refusal("\n".join([f"{name} holds images of {what}. Put each visit in a folder of its own.", *lines]))
@@ -53,7 +52,7 @@ def check_one_visit(name: str, headers: Sequence[Header]) -> None:
 def identity_striker(headers: Sequence[Header]) -> Callable[[str], str]:
     """A function that strikes the patient's names, ID and birth date from a description or a file's name."""
     words = set()
-    for first, *_ in grouped(headers, lambda header: tuple(map(header.tags.get, _IDENTITY))):
+    for first, *_ in grouped(headers, lambda header: tuple(map(header.tags.get, _IDENTITY))).values():
         words |= {*_name_parts(first.tags), t.text(first.tags, t.PATIENT_ID), t.code(first.tags, t.BIRTH_DATE)}
     patterns = [
         # A short word also occurs inside others by chance.

@@ -92,7 +92,7 @@ class Pixels:
     def _decode(self, index: int, stream: Any) -> Array:
         import imagecodecs
 
-        name, storage = self.header.source.name, self.storage
+        name, storage = self.header.source.quoted, self.storage
         if self.header.syntax not in CODECS:
             raise Refusal(f"{name} is compressed as {self.header.syntax}, which is not read. Export it uncompressed.")
         self._fragments = self._fragments or self._find_fragments(stream)

@@ -55,6 +55,6 @@ class DicomSource:
         file = self.first.pixels.header.source
         header = read_header(file, t.READ.union(COPIED.values()))
         if header is None or header.fault:
-            raise damaged(file.name, "it changed while it was being measured")
+            raise damaged(file.quoted, "it changed while it was being measured")
         character_set = t.code(header.tags, t.CHARACTER_SET)
         return {name: t.decoded(header.tags.get(tag, b""), character_set).strip("\0 ") for name, tag in COPIED.items()}
