@@ -157,6 +157,54 @@ def test_trigger_times_that_start_late_are_partial_even_without_a_heart_rate(tmp
     assert only_scan(save(flat(files), tmp_path)).timing.coverage == "partial"
 
 
+@pytest.mark.parametrize("scan", [scans.ct(8), CINE], ids=["CT", "MR"])
+@pytest.mark.parametrize("cut", [4, 6])
+def test_a_beat_split_over_two_series_is_joined(scan, cut, tmp_path):
+    files = export(scan)
+    image = only_scan(save(new_series(flat(files[:cut]), 3) + new_series(flat(files[cut:]), 2), tmp_path))
+    assert_same(image, scan)
+    assert (image.timing.coverage, codes(image)) == ("whole", [])
+
+
+@pytest.mark.parametrize(("second", "acquired"), [((10, 30, 50), "100000"), ((60, 70, 80), "100100")])
+def test_series_whose_phases_interleave_or_come_from_another_scan_stay_apart(second, acquired, tmp_path):
+    save(flat(scans.tagged(export(at_phases(0, 20, 40), 1), AcquisitionTime="100000")), tmp_path)
+    save(flat(scans.tagged(export(at_phases(*second), 2), AcquisitionTime=acquired)), tmp_path)
+    assert [series.image.timing.coverage for series in read_study(tmp_path).series] == ["partial", "partial"]
+
+
+@pytest.mark.parametrize(
+    ("rate", "declared", "coverage", "beat_ms", "code"),
+    [
+        (50, 8, "whole", 800, "heart-rate-differs"),
+        (50, None, "partial", 1200, "beat-from-heart-rate"),
+        (50, 12, "partial", 1200, "beat-from-heart-rate"),
+        (110, None, "whole", 800, "heart-rate-differs"),
+        (150, None, "whole", None, "coverage-unverified"),
+    ],
+)
+def test_a_wrong_heart_rate_is_never_passed_over(rate, declared, coverage, beat_ms, code, tmp_path):
+    files = scans.tagged(export(CINE), NominalInterval=None, HeartRate=rate, CardiacNumberOfImages=declared)
+    image = only_scan(save(flat(files), tmp_path))
+    assert (image.timing.coverage, image.timing.beat_ms, codes(image)) == (coverage, beat_ms, [code])
+
+
+def test_late_phases_that_overrun_the_stated_beat_are_no_whole_beat(tmp_path):
+    files = without_percent()
+    for frame, _, data in indexed(files):
+        data.TriggerTime = 420 + 100 * frame
+    assert only_scan(save(flat(files), tmp_path)).timing.coverage == "partial"
+
+
+@pytest.mark.parametrize(("delays", "beat_ms"), [((0, 240, 480, 720, 960), 1200), ((300,) * 5, 800)])
+def test_delays_beside_percentages_overrule_the_heart_rate_only_if_they_agree(delays, beat_ms, tmp_path):
+    files = export(CT)
+    for frame, _, data in indexed(files):
+        data.TriggerTime = delays[frame]
+    image = only_scan(save(flat(files), tmp_path))
+    assert (image.timing.beat_ms, codes(image)) == (beat_ms, ["heart-rate-differs"] * (beat_ms != 800))
+
+
 def test_the_phase_at_100_percent_is_not_a_second_end_diastole(tmp_path):
     image = only_scan(save(flat(export(at_phases(0, 25, 50, 75, 100))), tmp_path))
     assert (image.frame_count, codes(image)) == (4, ["phase-repeated"])

@@ -38,11 +38,6 @@ def coverage_of(phases: Floats) -> Coverage:
     return "whole" if np.diff(cycle, append=cycle[0] + 1).max() <= MAX_PHASE_GAP else "partial"
 
 
-def unverified(cause: str) -> Finding:
-    message = f"{cause}, so it is unverified that the frames cover one whole beat. They are taken to."
-    return Finding("warning", "coverage-unverified", message)
-
-
 def timing_of_axis(values: Floats, unit: str) -> tuple[Timing, list[Finding]]:
     """The timing of a 4D file whose frames lie at `values`, in `unit` or in none."""
     count = len(values)
@@ -52,8 +47,8 @@ def timing_of_axis(values: Floats, unit: str) -> tuple[Timing, list[Finding]]:
     if count <= 2:
         return Timing.assumed(count), []
     # Seconds and milliseconds cannot be confused: only one of them can make the frames last a heartbeat.
-    for scale in [MS_PER_UNIT[unit]] if unit in MS_PER_UNIT else [] if unit else [1000.0, 1.0]:
-        if rising and is_beat(span(values) * scale):
+    for scale in map(MS_PER_UNIT.get, [unit] if unit else ["s", "ms"]):
+        if scale and rising and is_beat(span(values) * scale):
             return Timing("whole", times_ms=(values - values[0]) * scale, beat_ms=span(values) * scale), []
     message = "The file gives no usable frame times. Its frames are taken as one whole beat, and give no rates."
     return Timing.assumed(count), [Finding("info", "times-unknown", message)]

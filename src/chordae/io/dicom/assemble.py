@@ -14,12 +14,12 @@ from chordae.core.image import Image
 from chordae.core.threads import MOST_THREADS, usable_cores
 from chordae.io import limits
 from chordae.io.dicom import tags as t
-from chordae.io.dicom.clocks import timing_of
 from chordae.io.dicom.frames import Frame
 from chordae.io.dicom.lattice import Blend, Lattice, lattice_of
 from chordae.io.dicom.pixels import fits_int16
 from chordae.io.dicom.source import DicomSource
 from chordae.io.dicom.stacks import Stack
+from chordae.io.dicom.timing import timing_of
 from chordae.io.placement import orientation_unknown
 
 ALIGNED_PIXELS = 0.5
@@ -29,14 +29,14 @@ UNSHEARED_PIXELS = 0.25
 def assemble(stack: Stack, name: str) -> Image:
     storage, modality = stack.first.pixels.storage, stack.protocol.modality
     limits.check_volume(name, stack.frame_count, (len(stack.slices), storage.rows, storage.columns), 2)
-    if stack.clock is None:
+    if (clock := stack.clock) is None:
         raise Refusal(
-            f"{name} has several images at one place, and nothing tells their order (see {stack.first.name}). "
+            f"{name} has several images at one place, and nothing tells their order (see {stack.first.quoted}). "
             "Export one reconstruction alone, with its cardiac phase tags."
         )
-    lattice = lattice_of(stack, stack.clock, name)
+    lattice = lattice_of(stack, clock, name)
     grid, shifts = _place(stack, lattice)
-    timing, doubts = timing_of(stack.clock, lattice.times, [one.frames[-1] for one in stack.slices])
+    timing, doubts = timing_of(clock, lattice.times, stack)
     findings = [*stack.findings, *lattice.findings, *doubts, *_identity_findings(stack)]
     if shifts:
         message = "Some slices are shifted within their plane; they were moved onto one grid."

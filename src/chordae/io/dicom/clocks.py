@@ -1,18 +1,12 @@
-"""Finds the time axis: which attribute tells a stack's phases apart, and what it says about the beat."""
+"""Finds the time axis: which attribute tells a stack's phases apart."""
 
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from statistics import median
 from typing import Literal
 
-import numpy as np
-
-from chordae.core.arrays import Floats
-from chordae.core.findings import Finding
-from chordae.core.image import Timing
-from chordae.io.beat import BEAT_RANGE_MS, coverage_of, is_beat, span, unverified
+from chordae.io.beat import BEAT_RANGE_MS, is_beat
 from chordae.io.dicom import tags as t
 from chordae.io.dicom.frames import Frame
 from chordae.io.dicom.protocol import RANGE_IN_TEXT, phase_in
@@ -20,9 +14,6 @@ from chordae.io.dicom.protocol import RANGE_IN_TEXT, phase_in
 MS_PER_MINUTE = 60_000
 MAX_DELAY_IN_BEATS = 1.6
 """Leaves room for a stated heart rate that differs from the one during the scan."""
-MIN_NOTED_GAP = 0.075
-MIN_UNSTATED_BEAT_MS = 450
-"""Times that end sooner than this are more likely systole alone than a whole beat at over 130 a minute."""
 
 
 @dataclass(frozen=True)
@@ -35,12 +26,18 @@ class Clock:
     """Whether it reads the same when a phase is acquired again, and skips a step where one is lost."""
 
 
-def stated_beat_ms(frame: Frame) -> float | None:
-    tags = frame.tags
+def gated_beat_ms(frame: Frame) -> float | None:
+    """The interval that the scanner gated by. A heart rate may instead have been typed in before the scan."""
     for tag in (t.NOMINAL_INTERVAL, t.RR_INTERVAL_NOMINAL, t.RR_INTERVAL_SPECIFIED):
-        if is_beat(interval := t.number(tags, tag) or 0):
+        if is_beat(interval := t.number(frame.tags, tag) or 0):
             return interval
-    rate = t.number(tags, t.HEART_RATE) or _number_in(tags.get(t.SCAN_OPTIONS), rb"RATEAVG(\d+)BPM")
+    return None
+
+
+def stated_beat_ms(frame: Frame) -> float | None:
+    if interval := gated_beat_ms(frame):
+        return interval
+    rate = t.number(frame.tags, t.HEART_RATE) or _number_in(frame.tags.get(t.SCAN_OPTIONS), rb"RATEAVG(\d+)BPM")
     return MS_PER_MINUTE / rate if rate and is_beat(MS_PER_MINUTE / rate) else None
 
 
@@ -125,56 +122,4 @@ def find_clock(slices: Sequence[Sequence[Frame]]) -> Clock | None:
                 break
         else:
             return clock
-    return None
-
-
-def timing_of(clock: Clock, values: Floats, frames: Sequence[Frame]) -> tuple[Timing, list[Finding]]:
-    """The timing of frames at `values` of the clock. `frames` holds one of each slice."""
-    count = len(values)
-    stated = [beat for frame in frames if (beat := stated_beat_ms(frame))]
-    beat = median(stated) if stated else None
-    if clock.unit == "%":
-        phases = values / 100
-        beat = beat or _beat_from_delay(clock, frames)
-        return _with_gap_noted(Timing(coverage_of(phases), phases, phases * beat if beat else None, beat))
-    if count == 1:
-        return Timing("single", values / beat if beat and clock.unit == "ms" else None, beat_ms=beat), []
-    if clock.unit == "rank":
-        doubt = unverified(f"The phases are told apart only by {clock.name}, which gives no times or rates")
-        return Timing(Timing.assumed(count).coverage, beat_ms=beat), [doubt]
-    if clock.unit == "clip":
-        doubt = unverified("An echo clip does not say where its beats begin")
-        return Timing(Timing.assumed(count).coverage, None, values - values[0], beat), [doubt]
-    step = float(np.median(np.diff(values)))
-    if beat:
-        beat = beat if values[-1] < beat else span(values)
-        return _with_gap_noted(Timing(coverage_of(values / beat), values / beat, values, beat))
-    doubt = unverified("The scan does not state the heart rate")
-    if count == 2:
-        return Timing("extremes" if values[0] < 0.25 * step else "partial", None, values), [doubt]
-    if values[0] > 1.25 * step or span(values) < MIN_UNSTATED_BEAT_MS:
-        return Timing("partial", None, values), []
-    return Timing("whole", values / span(values), values, span(values)), [doubt]
-
-
-def _with_gap_noted(timing: Timing) -> tuple[Timing, list[Finding]]:
-    """A finding where frames pass for a whole beat but leave out more than a step around the R wave."""
-    if timing.coverage != "whole" or timing.phases is None:
-        return timing, []
-    gap = 1 + timing.phases[0] - timing.phases[-1]
-    if gap <= max(1.6 * np.diff(timing.phases).max(), MIN_NOTED_GAP):
-        return timing, []
-    message = f"No frame covers {gap:.0%} of the beat around end-diastole, so volumes and ejection fraction may be low."
-    return timing, [Finding("warning", "beat-incomplete", message)]
-
-
-def _beat_from_delay(clock: Clock, frames: Sequence[Frame]) -> float | None:
-    """The beat's length, where frames give their phase both in percent and in milliseconds."""
-    for frame in frames:
-        percent, delay = (
-            clock.read(frame),
-            t.number(frame.tags, t.TRIGGER_DELAY) or t.number(frame.tags, t.TRIGGER_TIME),
-        )
-        if percent and delay and is_beat(100 * delay / percent):
-            return 100 * delay / percent
     return None

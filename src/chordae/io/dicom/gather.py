@@ -2,15 +2,16 @@
 
 import zlib
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 
 import numpy as np
 
+from chordae.core.groups import grouped
 from chordae.io.dicom import tags as t
 from chordae.io.dicom.frames import Frame, Numbers
 from chordae.io.dicom.join_phases import join_phases, without_slab_overlap
 from chordae.io.dicom.join_slices import join_slices
-from chordae.io.dicom.stacks import Stack, grouped, slices_of
+from chordae.io.dicom.stacks import Stack, slices_of
 
 SAME_DIRECTION = 0.005
 SAME_SPACING = 0.001
@@ -23,8 +24,9 @@ _MOMENT = (
 def stacks_of(frames: Sequence[Frame]) -> list[Stack]:
     planes = _plane_numbers(frames)
     stacks = []
-    for family in grouped(frames, lambda frame: (frame.protocol, planes[_plane(frame)])):
+    for family in grouped(frames, lambda frame: (frame.protocol, planes[_plane(frame)])).values():
         row, column = np.mean(list({frame.orientation for frame in family}), axis=0).reshape(2, 3)
+        # The nearest perpendicular axes, as orientations are stored rounded.
         left, _, right = np.linalg.svd([np.cross(row, column), column, row])
         axes = left @ right
         parts = [slices_of(part, axes) for part in _series(_without_copies(family))]
@@ -55,14 +57,18 @@ def _plane_numbers(frames: Sequence[Frame]) -> dict[Numbers, int]:
 def _without_copies(frames: list[Frame]) -> list[Frame]:
     """Drops files exported twice. A copy that was given a new UID is known by its pixels."""
     kept = []
-    for alike in grouped(frames, lambda frame: (frame.position, frame.index, *map(frame.tags.get, _MOMENT))):
+    for alike in grouped(frames, lambda frame: (frame.position, frame.index, *map(frame.tags.get, _MOMENT))).values():
         if len(alike) > 1:
             alike.sort(key=lambda frame: frame.tags.get(t.SERIES_UID, b""))
-            alike = [same[0] for same in grouped(alike, lambda frame: frame.tags.get(t.SOP_INSTANCE) or frame.pixels)]
+            alike = _one_of_each(alike, lambda frame: frame.tags.get(t.SOP_INSTANCE) or frame.pixels)
         if len(alike) > 1:
-            alike = [same[0] for same in grouped(alike, lambda frame: zlib.crc32(frame.read().data))]
+            alike = _one_of_each(alike, lambda frame: zlib.crc32(frame.read().data))
         kept += alike
     return kept
+
+
+def _one_of_each(frames: list[Frame], key: Callable[[Frame], Hashable]) -> list[Frame]:
+    return [same[0] for same in grouped(frames, key).values()]
 
 
 def _series(frames: list[Frame]) -> list[list[Frame]]:
@@ -75,6 +81,7 @@ def _series(frames: list[Frame]) -> list[list[Frame]]:
             return frame.pixels if frame.pixels.count > 1 else uid
         return (uid if sizes[uid] > 1 else None, frame.series_number)
 
-    parts = grouped(frames, key)
+    parts = grouped(frames, key).values()
     loose = [part[0] for part in parts if len(part) == 1]
-    return [part for part in parts if len(part) > 1] + grouped(loose, lambda frame: frame.protocol.description)
+    described = grouped(loose, lambda frame: frame.protocol.description).values()
+    return [*(part for part in parts if len(part) > 1), *described]

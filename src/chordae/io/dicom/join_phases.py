@@ -1,15 +1,20 @@
-"""Joins series that each hold one phase of the same volume, and parts those that hold several scans."""
+"""Joins series that each hold part of one volume's beat, and parts those that hold several scans."""
 
+from itertools import pairwise
 from statistics import median_low
 
 import numpy as np
 
 from chordae.core.arrays import Floats
 from chordae.core.findings import Finding
+from chordae.core.groups import grouped
 from chordae.io.dicom import tags as t
-from chordae.io.dicom.stacks import SAME_PLACE_MM, Slice, Stack, grouped, phases_of, slices_of, when
+from chordae.io.dicom.clocks import find_clock, readings
+from chordae.io.dicom.frames import Frame
+from chordae.io.dicom.stacks import SAME_PLACE_MM, Slice, Stack, middle_frames, phases_of, slices_of, when
 
 SEPARATE_SCANS_S = 10
+MIN_SHARED_SLICES = 0.6
 
 
 def join_phases(parts: list[list[Slice]], axes: Floats) -> list[list[Slice]]:
@@ -17,7 +22,7 @@ def join_phases(parts: list[list[Slice]], axes: Floats) -> list[list[Slice]]:
     volumes = [volume for part in parts for volume in _separate_scans(part)]
     for volume in sorted(volumes, key=lambda volume: volume[0].frames[0].series_number):
         earlier = reversed(beats) if len(volume) >= 3 else ()
-        beat = next((beat for beat in earlier if _is_another_phase(volume, beat)), None)
+        beat = next((beat for beat in earlier if _belongs_to(volume, beat)), None)
         if beat:
             beat.append(volume)
         else:
@@ -28,7 +33,7 @@ def join_phases(parts: list[list[Slice]], axes: Floats) -> list[list[Slice]]:
 
 def _separate_scans(slices: list[Slice]) -> list[list[Slice]]:
     """Splits a series that holds passes over the chest many seconds apart, such as arterial and venous."""
-    middle = slices[len(slices) // 2].frames
+    middle = middle_frames(slices)
     if middle[0].protocol.modality != "CT":
         return [slices]
     times = sorted(frame.acquired or 0 for frame in middle)
@@ -38,25 +43,41 @@ def _separate_scans(slices: list[Slice]) -> list[list[Slice]]:
     return [[Slice(one.height, [one.frames[rank]]) for one in ordered] for rank in range(len(times))]
 
 
-def _is_another_phase(volume: list[Slice], beat: list[list[Slice]]) -> bool:
-    pair = (volume, beat[0])
-    frames = [other[len(other) // 2].frames[0] for other in (volume, *beat)]
-    if any(len(one.frames) > 1 for other in pair for one in other) or frames[0].protocol.modality == "US":
+def _belongs_to(volume: list[Slice], beat: list[list[Slice]]) -> bool:
+    middles = [middle_frames(other) for other in (volume, *beat)]
+    firsts = [frames[0] for frames in middles]
+    scans = {(frame.protocol.words, t.number(frame.tags, t.SLICE_THICKNESS)) for frame in firsts}
+    if len(scans) > 1 or firsts[0].protocol.modality == "US" or not _same_places(volume, beat[0]):
         return False
-    if len({frame.protocol.words for frame in frames}) > 1:
-        return False
-    if len({t.number(frame.tags, t.SLICE_THICKNESS) for frame in frames}) > 1:
-        return False
-    own, others = (np.array([one.height for one in other]) for other in pair)
+    if all(len(one.frames) == 1 for one in (*volume, *beat[0])):
+        return len(set(phases_of(firsts) or ())) == len(firsts)
+    return all(len(frames) > 1 for frames in middles) and _follow_each_other(middles)
+
+
+def _same_places(volume: list[Slice], other: list[Slice]) -> bool:
+    own, others = (np.array([one.height for one in slices]) for slices in (volume, other))
     shared = (np.abs(own[:, None] - others).min(axis=1) <= SAME_PLACE_MM).sum()
-    return bool(shared > 0.6 * min(len(own), len(others)) and len(set(phases_of(frames) or ())) == len(frames))
+    return bool(shared > MIN_SHARED_SLICES * min(len(own), len(others)))
+
+
+def _follow_each_other(parts: list[list[Frame]]) -> bool:
+    """Whether series of several phases are parts of one beat. Any whose phases interleave are beats of their own."""
+    frames = [frame for part in parts for frame in part]
+    clock = find_clock([frames])
+    if clock is None or not clock.names_phase:
+        return False
+    times = [frame.acquired for frame in frames if frame.acquired is not None]
+    if times and max(times) - min(times) >= SEPARATE_SCANS_S:
+        return False
+    ranges = sorted(sorted(readings(clock, part) or ()) for part in parts)
+    return all(earlier[-1] < later[0] for earlier, later in pairwise(ranges))
 
 
 def without_slab_overlap(stack: Stack) -> Stack:
     """Step-and-shoot CT repeats a few slices where its slabs meet."""
     usual = median_low(len(one.frames) for one in stack.slices)
     doubled = [one for one in stack.slices if len(one.frames) == 2 * usual]
-    halves = [grouped(one.frames, lambda frame: frame.tags.get(t.ACQUISITION_NUMBER)) for one in doubled]
+    halves = [grouped(one.frames, lambda frame: frame.tags.get(t.ACQUISITION_NUMBER)).values() for one in doubled]
     if not doubled or len(doubled) > len(stack.slices) / 4 or any(list(map(len, two)) != [usual] * 2 for two in halves):
         return stack
     for one, two in zip(doubled, halves, strict=True):

@@ -46,6 +46,7 @@ def _takes(one: Slice) -> list[Slice]:
     if len(one.frames) < 4 or not (phases := phases_of(one.frames)):
         return [one]
     phase = dict(zip(one.frames, phases, strict=True))
+    # In order of time or, where that shows no takes, by the counters alone.
     for skip in (0, 2):
         ordered = sorted(one.frames, key=lambda frame: (*when(frame)[skip:], phase[frame]))
         restarts = [n for n in range(1, len(ordered)) if phase[ordered[n]] <= phase[ordered[n - 1]]]

@@ -1,12 +1,10 @@
 """Frames that belong on one grid, sorted into slices."""
 
-from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
 from statistics import median_low
-from typing import TypeVar
 
 import numpy as np
 
@@ -16,8 +14,6 @@ from chordae.io.dicom import tags as t
 from chordae.io.dicom.clocks import PHASE_CLOCKS, Clock, find_clock, readings
 from chordae.io.dicom.frames import Frame, Numbers
 from chordae.io.dicom.protocol import Protocol
-
-Item = TypeVar("Item")
 
 SAME_PLACE_MM = 0.06
 SAME_PLACE_IN_THICKNESSES = 0.15
@@ -66,11 +62,8 @@ class Stack:
         return median_low(gaps) if gaps else abs(t.number(self.first.tags, t.SLICE_THICKNESS) or 1.0)
 
 
-def grouped(items: Iterable[Item], key: Callable[[Item], Hashable]) -> list[list[Item]]:
-    groups = defaultdict(list)
-    for item in items:
-        groups[key(item)].append(item)
-    return list(groups.values())
+def middle_frames(slices: Sequence[Slice]) -> list[Frame]:
+    return slices[len(slices) // 2].frames
 
 
 def same_place_mm(frame: Frame) -> float:

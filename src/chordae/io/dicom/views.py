@@ -8,7 +8,7 @@ import numpy as np
 from chordae.core.arrays import Floats, Vector
 from chordae.core.long_axis import VIEW_NAMES
 from chordae.core.study import Kind, Recognition
-from chordae.io.dicom.stacks import Stack
+from chordae.io.dicom.stacks import Stack, middle_frames
 
 USUAL_AXIS = np.array([0.62, -0.64, -0.45]) / np.linalg.norm([0.62, -0.64, -0.45])
 """From base to apex in LPS: left, forward and down."""
@@ -33,7 +33,7 @@ def _angle(direction: Vector, other: Vector) -> float:
 
 
 def _centre(stack: Stack) -> Vector:
-    frame = stack.slices[len(stack.slices) // 2].frames[0]
+    frame = middle_frames(stack.slices)[0]
     size = np.array([frame.pixels.storage.rows, frame.pixels.storage.columns])
     return frame.position + ((size - 1) / 2 * frame.spacing) @ stack.axes[1:]
 
