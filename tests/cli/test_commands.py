@@ -109,8 +109,11 @@ def test_analyze_ends_with_status_3_when_some_analysis_fails(command, study, pip
     status, shown, _ = command("analyze", study, "-o", "out")
     stored = json.loads((tmp_path / "out/results.json").read_bytes())
     assert (status, list(stored["analyses"]), stored["failed"]) == (3, ["cine"], ["ct"])
-    assert "Failed ct: IM00004" in shown
-    assert "IM00004" in (tmp_path / "out/report.html").read_text("utf-8")
+    assert "Failed ct: «IM00004»" in shown
+    for file in ("report.html", "results.json"):
+        text = (tmp_path / "out" / file).read_text("utf-8")
+        assert "file name withheld" in text
+        assert "IM00004" not in text
 
 
 def test_being_terminated_while_writing_leaves_nothing_behind(command, study, pipelines, tmp_path, monkeypatch):

@@ -10,6 +10,7 @@ from chordae.core.findings import Finding
 from chordae.core.image import Image
 from chordae.core.long_axis import SHORT_AXIS, VIEW_NAMES
 from chordae.core.study import Series, Study
+from chordae.io.file_names import without_file_names
 
 MOST_CANDIDATES = 12
 MOST_UNRECOGNISED_SLICES = 5
@@ -45,7 +46,10 @@ def choose_long_axes(study: Study, analysis: Analysis, wanted: Wanted) -> Choice
     if not series:
         raise refusals[0][1]
     stack = _readable(max(stacks, key=lambda one: one.recognition.merit)) if stacks else None
-    unread = [Finding("warning", "view-left-out", f"Left out: {one}. {refusal}") for one, refusal in refusals]
+    unread = [
+        Finding("warning", "view-left-out", without_file_names(f"Left out: {one}. {refusal}"))
+        for one, refusal in refusals
+    ]
     longest = max(images.values(), key=lambda image: image.frame_count)
     views = images | ({SHORT_AXIS: stack} if stack else {})
     return Choice(longest, images, partial(_findings, series, unread, study.tagged), views)

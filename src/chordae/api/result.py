@@ -14,6 +14,7 @@ from chordae.core.findings import Finding
 from chordae.core.result import AnalysisResult, Curve, Measurement
 from chordae.io.corrections import corrections_file
 from chordae.io.dicom.export import dicom_files
+from chordae.io.file_names import without_file_names
 from chordae.io.write import analysis_files
 from chordae.io.write.document import document
 from chordae.io.write.folder import AUTOMATIC, CORRECTIONS, write_folder
@@ -59,7 +60,7 @@ class Result:
 
     def to_dict(self) -> dict[str, Any]:
         """What results.json holds."""
-        return document(self.analyses, self.skipped, self.failed)
+        return document(self.analyses, self._stored_reasons(), self.failed)
 
     def save(self, out: str | PathLike[str], overwrite: bool = False) -> list[Path]:
         """Write the result folder, whole or not at all.
@@ -78,6 +79,9 @@ class Result:
     def __repr__(self) -> str:
         counts = f"{len(self.measurements)} measurements, {len(self.findings)} findings"
         return f"<chordae.Result of {', '.join(self.analyses)}: {counts}>"
+
+    def _stored_reasons(self) -> dict[str, str]:
+        return {name: without_file_names(reason) for name, reason in self.skipped.items()}
 
     def _gathered(self, part: Callable[[AnalysisResult], dict[str, Value]]) -> dict[str, Value]:
         return {
@@ -101,7 +105,7 @@ class Result:
 
         for name, result in self.analyses.items():
             yield from analysis_files(name, result)
-        yield "report.html", render_report(self.analyses, self.skipped, self.shared_files).encode()
+        yield "report.html", render_report(self.analyses, self._stored_reasons(), self.shared_files).encode()
         yield "measurements.csv", measurements_table(self.analyses)
         yield "results.json", json.dumps(self.to_dict(), allow_nan=False).encode()
 
