@@ -151,6 +151,13 @@ def test_a_result_that_moved_finds_its_study_and_a_study_that_moved_is_named(stu
     assert not chordae.Session(moved).draft("cine").notices
 
 
+def test_a_result_that_moved_is_taken_for_the_run_that_was_saved_last(study, out, tmp_path):
+    other = write_nifti(PAIR.label_map, tmp_path / "other.nii")
+    for labels, folder in ((other, tmp_path / "second"), (study[1], out)):
+        chordae.cine(study[0], labels=labels, height=180, weight=80).save(folder, overwrite=True)
+    assert chordae.Session(out.rename(tmp_path / "moved")).draft("cine").options["labels"] == study[1]
+
+
 def test_labels_that_are_gone_are_not_replaced_by_another_readers(study, out, tmp_path):
     other = write_nifti(replace(PAIR, labels=np.where(PAIR.labels == 3, 0, PAIR.labels)).label_map, tmp_path / "b.nii")
     chordae.cine(study[0], labels=other, height=180, weight=80).save(tmp_path / "second")

@@ -7,8 +7,7 @@ from typing import Any
 from chordae.cohorts.job import OWN_FOLDER
 from chordae.cohorts.summary import OUTLYING_Z, Columns, Summary
 from chordae.cohorts.tables import measured_columns
-from chordae.core.version import __version__
-from chordae.report.page import templates
+from chordae.report.environment import render
 
 
 def render_index(summaries: Sequence[Summary], columns: Columns, tables: Sequence[str]) -> str:
@@ -39,8 +38,7 @@ def render_index(summaries: Sequence[Summary], columns: Columns, tables: Sequenc
         for key in shown
     ]
     data = {"rows": rows, "columns": described, "messages": list(messages), "thumbnails": f"{OWN_FOLDER}/thumbnails"}
-    page = templates().get_template("cohort.html")
-    return page.render(data=data, tables=tables, version=__version__, outlying_z=OUTLYING_Z)
+    return render("cohort.html", data=data, tables=tables, outlying_z=OUTLYING_Z)
 
 
 def _urgency(one: Summary, counts: Counter[str]) -> tuple[float, ...]:

@@ -22,7 +22,8 @@ from chordae.cohorts.shelf import listed
 from chordae.core.errors import Refusal
 from chordae.io.file_names import quoted
 from chordae.io.results import RESULTS
-from chordae.io.sources import CHUNK_BYTES, damaged, list_sources
+from chordae.io.scratch import CHUNK_BYTES
+from chordae.io.sources import damaged, list_sources
 from chordae.io.write.folder import CORRECTIONS
 
 

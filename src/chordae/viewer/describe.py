@@ -9,7 +9,7 @@ from chordae.api.choice import fitting
 from chordae.api.draft import Draft
 from chordae.api.session import Session
 from chordae.core.study import MODALITY, Series, extent
-from chordae.report import plots
+from chordae.report import bullseyes, plots
 from chordae.report.text import number, rows
 from chordae.viewer.guide import describe_part
 from chordae.viewer.marks import marks, rings, ventricle_middle
@@ -73,7 +73,7 @@ def describe_result(draft: Draft) -> dict[str, Any]:
         "table": _rows(draft, list(dict.fromkeys([*result.layout.names, *result.measurements]))),
         "plots": [asdict(plot) for plot in plots.plots(result)],
         "plotArea": [plots.LEFT, plots.RIGHT, plots.TOP, plots.BOTTOM],
-        "targets": [asdict(target) for target in plots.targets(result.bullseyes)],
+        "targets": [asdict(target) for target in bullseyes.targets(result.bullseyes)],
         "findings": [asdict(finding) for finding in result.findings if finding.code != "corrected"],
         "notices": draft.notices,
         "takes": {kind: [describe_part(name) for name in names if name] for kind, names in draft.case.takes.items()},

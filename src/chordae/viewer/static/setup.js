@@ -62,7 +62,8 @@ function series({ possible, fitting, takesViews }) {
 function point({ name, title, help, colour }) {
   const current = state.placing === name;
   const frames = placedAs(name).map(({ frame }) => frame);
-  const where = frames.length > 1 ? `${frames.length} frames` : frames[0] === undefined ? "given" : `frame ${frames[0]}`;
+  const where =
+    frames.length > 1 ? `${frames.length} frames` : frames[0] === undefined ? "given" : `frame ${frames[0]}`;
   return element(
     "div",
     { class: current ? "choice current" : "choice" },
