@@ -13,8 +13,11 @@ def _layout(**fields: tuple[str, int]) -> np.dtype[Any]:
 
 
 NIFTI_1 = _layout(
+    sizeof_hdr=("i4", 0),
     dim=("(8,)i2", 40),
+    intent_code=("i2", 68),
     datatype=("i2", 70),
+    bitpix=("i2", 72),
     pixdim=("(8,)f4", 76),
     vox_offset=("f4", 108),
     scl_slope=("f4", 112),
