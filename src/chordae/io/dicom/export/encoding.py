@@ -5,7 +5,7 @@ tenth of an MRI analysis.
 """
 
 import struct
-from functools import lru_cache
+from functools import cache
 from typing import Any
 
 from chordae.io.dicom.export.attributes import ATTRIBUTES
@@ -27,14 +27,11 @@ def item(**attributes: Any) -> bytes:
 def item_in_parts(**attributes: Any) -> list[bytes]:
     """For a caller that has more to join, and pixels that are slow to copy."""
     parts: list[bytes] = []
-    for keyword in sorted(attributes, key=ATTRIBUTES.__getitem__):
+    for keyword, vr, start, length, padding in _layout(*attributes):
         if (value := attributes[keyword]) is not None:
-            group, element, vr = ATTRIBUTES[keyword]
-            raw = _raw(vr, value if isinstance(value, list) else [value])
-            if len(raw) % 2:
-                raw += b"\0" if vr in ("UI", "OB") else b" "
-            form = "<2H2s2xI" if vr in ("SQ", "OB", "UC", "UT") else "<2H2sH"
-            parts += struct.pack(form, group, element, vr.encode(), len(raw)), raw
+            raw = value.encode() if isinstance(value, str) else _raw(vr, value if isinstance(value, list) else [value])
+            raw += padding * (len(raw) % 2)
+            parts += start, length.pack(len(raw)), raw
     return parts
 
 
@@ -43,10 +40,25 @@ def tag(keyword: str) -> list[int]:
     return list(ATTRIBUTES[keyword][:2])
 
 
+@cache
+def _layout(*keywords: str) -> list[tuple[str, str, bytes, struct.Struct, bytes]]:
+    """In the order of their tags: each keyword, its VR, its first bytes, its length's form and its padding."""
+    layout = []
+    for keyword in sorted(keywords, key=ATTRIBUTES.__getitem__):
+        group, element, vr = ATTRIBUTES[keyword]
+        start = struct.pack("<2H2s", group, element, vr.encode())
+        length = struct.Struct("<2xI" if vr in ("SQ", "OB", "UC", "UT") else "<H")
+        layout.append((keyword, vr, start, length, b"\0" if vr in ("UI", "OB") else b" "))
+    return layout
+
+
 def _raw(vr: str, values: list[Any]) -> bytes:
     if vr == "SQ":
-        items = [_coded(value) if isinstance(value, Code) else value for value in values]
-        return b"".join([ITEM_START + len(one).to_bytes(4, "little") + one for one in items])
+        parts: list[bytes] = []
+        for value in values:
+            one = _coded(value) if isinstance(value, Code) else value
+            parts += ITEM_START, len(one).to_bytes(4, "little"), one
+        return b"".join(parts)
     if vr == "OB":
         return b"".join(values)
     if vr in BINARY_FORMATS:
@@ -57,7 +69,7 @@ def _raw(vr: str, values: list[Any]) -> bytes:
     return "\\".join(map(str, values)).encode()
 
 
-@lru_cache(maxsize=256)
+@cache
 def _coded(code: Code) -> bytes:
     keyword = "CodeValue" if len(code.value) <= CODE_VALUE_LENGTH else "LongCodeValue"
     return item(**{keyword: code.value}, CodingSchemeDesignator=code.scheme, CodeMeaning=code.meaning)

@@ -30,7 +30,8 @@ def segments(structures: Iterable[Structure], labels: Array, grid: Grid, target:
     for structure in (one for one in structures if min(one.labels) <= highest):
         # Slices and rows are repeated last, when they are an eighth of the size.
         packed = _packed_rows(reduce(np.logical_or, (labels == int(label) for label in structure.labels)), columns)
-        touched = order[packed.any(axis=2)[np.ix_(slices[order], rows)].any(axis=1)]
+        filled_rows = np.asarray(packed.any(axis=2))
+        touched = order[filled_rows[np.ix_(slices[order], rows)].any(axis=1)]
         if len(touched):
             found.append(Segment(structure, touched.tolist(), packed[slices[touched]].take(rows, axis=1)))
     return found

@@ -19,7 +19,7 @@ def referenced(reference: Reference, **more: Any) -> bytes:
 
 def series_by_study(references: Iterable[Reference], listed_in: str) -> dict[str, list[bytes]]:
     """An item for each series, with its files in the sequence `listed_in`."""
-    files = dict.fromkeys(reference._replace(frame_number=None) for reference in references)
+    files = dict.fromkeys(one._replace(frame_number=None) if one.frame_number else one for one in references)
     return {
         study: [
             item(SeriesInstanceUID=series, **{listed_in: [referenced(file) for file in in_series]})
