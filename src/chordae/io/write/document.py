@@ -17,7 +17,8 @@ DECIMALS = 4
 def plain(values: Any) -> Any:
     """A number or an array as JSON holds it: rounded, with None for what is not finite."""
     array = np.asarray(values, float)
-    return np.where(np.isfinite(array), array.round(DECIMALS), np.array(None)).tolist()
+    # Adding zero turns -0.0 into 0.0.
+    return np.where(np.isfinite(array), array.round(DECIMALS) + 0.0, np.array(None)).tolist()
 
 
 def document(

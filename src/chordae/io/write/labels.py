@@ -10,7 +10,7 @@ from chordae.core.anatomy import Anatomy
 from chordae.core.arrays import Floats, Integers
 from chordae.core.grid import Grid
 from chordae.core.image import Timing
-from chordae.io.placement import RAS_TO_LPS
+from chordae.io.write.nifti_header import label_header
 
 MAX_SHEAR = 0.01
 """The cosine between axes up to which they are merely squared up, and the voxels kept as they are."""
@@ -32,23 +32,10 @@ axis 0 index values:={frames}
 
 
 def label_map(anatomy: Anatomy, timing: Timing | None) -> bytes:
-    from nibabel.nifti1 import Nifti1Header
-
     grid, labels = _upright(anatomy.grid, anatomy.labels)
-    frames = len(labels)
-    affine = np.diag([*RAS_TO_LPS, 1]) @ grid.affine[:, [2, 1, 0, 3]]
-    header = Nifti1Header()
-    header.set_data_dtype(np.uint8)
-    header.set_data_shape(grid.shape[::-1] + ((frames,) if frames > 1 else ()))
-    header.set_qform(affine, code="scanner")
-    header.set_sform(affine, code="scanner")
-    header.set_intent("label")
-    header.set_data_offset(header.single_vox_offset)
-    header.set_xyzt_units("mm")
-    if frames > 1 and timing and timing.times_ms is not None:
-        header["pixdim"][4] = np.median(np.diff(timing.times_ms)) / 1000
-        header.set_xyzt_units("mm", "sec")
-    return _packed(header.binaryblock.ljust(header.single_vox_offset, b"\0"), labels)
+    times_ms = timing.times_ms if timing and len(labels) > 1 else None
+    step_seconds = None if times_ms is None else float(np.median(np.diff(times_ms))) / 1000
+    return _packed(label_header(grid, len(labels), step_seconds), labels)
 
 
 def label_sequence(anatomy: Anatomy) -> bytes:
@@ -70,7 +57,7 @@ def _packed(start: bytes, parts: Iterable[Integers]) -> bytes:
     with igzip.GzipFile(fileobj=packed, mode="wb", compresslevel=1, mtime=0) as stream:
         stream.write(start)
         for part in parts:
-            stream.write(np.ascontiguousarray(part, np.uint8).tobytes())
+            stream.write(np.ascontiguousarray(part, np.uint8).data)
     return packed.getvalue()
 
 

@@ -1,15 +1,21 @@
-"""Large files are written on a thread of their own, and must be as safe as the others."""
+"""Numbers as files hold them, and large files, which are written on a thread of their own."""
 
 import errno
 import hashlib
+import json
 from pathlib import Path
 
 import pytest
 
 from chordae import Refusal
+from chordae.io.write.document import plain
 from chordae.io.write.folder import LARGE_FILE_BYTES, MANIFEST, MOST_WAITING, write_folder
 
 FILES = {f"part/{n}": bytes([n]) * (LARGE_FILE_BYTES if n % 2 else 5) for n in range(2 * MOST_WAITING + 4)}
+
+
+def test_numbers_are_rounded_strict_and_never_minus_zero():
+    assert json.dumps(plain([-1e-9, 1 / 3, float("inf")])) == "[0.0, 0.3333, null]"
 
 
 def test_every_file_is_whole_and_listed_in_its_turn(tmp_path):
