@@ -7,7 +7,7 @@ from chordae.core.result import AnalysisResult
 from chordae.report import bullseyes, plots
 from chordae.report.context import scales
 from chordae.report.cuts import Drawing, Sheet, sheets
-from chordae.report.environment import render, templates  # noqa: F401
+from chordae.report.environment import render
 from chordae.report.surfaces import scene
 from chordae.report.text import frame_names, rows
 

@@ -8,7 +8,6 @@ import numpy as np
 from chordae.core.arrays import Floats
 from chordae.core.image import Timing
 from chordae.core.result import AnalysisResult
-from chordae.report.bullseyes import SEGMENT_NAMES, targets  # noqa: F401
 from chordae.report.colours import CURVES
 from chordae.report.text import number
 from chordae.report.ticks import named, ticks

@@ -1,10 +1,10 @@
 """Meshes and rings, packed small for the page's 3D view."""
 
 import base64
-import zlib
 from typing import Any
 
 import numpy as np
+from isal import isal_zlib
 
 from chordae.algorithms.alignment import axes_about
 from chordae.core.anatomy import Mesh
@@ -137,7 +137,7 @@ def _packed(mesh: Mesh, vertices: Points) -> dict[str, Any]:
     if mesh.radii is not None:
         columns.append(np.rint(2 * mesh.radii / THICKNESS_STEP_MM))
     words = np.diff(np.concatenate([column.ravel().astype(np.int32) for column in columns]), prepend=0).astype("<u2")
-    packed = zlib.compress(words.view(np.uint8).reshape(-1, 2).T.tobytes(), 1)
+    packed = isal_zlib.compress(words.view(np.uint8).reshape(-1, 2).T.tobytes(), 2)
     return {"vertices": len(vertices), "faces": len(mesh.faces), "data": base64.b64encode(packed).decode()}
 
 
