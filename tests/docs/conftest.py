@@ -3,7 +3,16 @@ from functools import cache
 import pytest
 
 from chordae.api import atlases
+from chordae.simulate import long_axis, patient
 from chordae.simulate.echo import simulate_echo
+
+_patient_once = cache(patient.Patient)
+
+
+@pytest.fixture(autouse=True)
+def patients_made_once(monkeypatch):
+    for module in (patient, long_axis):
+        monkeypatch.setattr(module, "Patient", _patient_once)
 
 
 @pytest.fixture

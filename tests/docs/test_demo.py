@@ -1,7 +1,6 @@
 """The demo, which is the README's first example."""
 
 import json
-from functools import cache
 
 import numpy as np
 import pytest
@@ -23,12 +22,6 @@ NEAR_THE_TRUTH = [
     ("mitral", "mapse", 3),
     ("cusps", "aortic_annulus_mean_diameter", 2),
 ]
-made_once = cache(patient.Patient)
-
-
-@pytest.fixture(autouse=True)
-def same_patients(monkeypatch):
-    monkeypatch.setattr(patient, "Patient", made_once)
 
 
 def test_the_demo_shows_every_analysis_beside_its_truth_and_can_be_reviewed(few_atlases, tmp_path):
@@ -68,7 +61,7 @@ def test_a_result_that_names_no_edition_is_reviewed_on_the_first(tmp_path, monke
 
 def test_the_atria_are_as_bright_as_the_ventricle_after_contrast():
     scan = demos.simulate_demo(519, analysis="scar", edition=demos.EDITION).scans["scar"].views[""]
-    heart = made_once(519, right_squeeze=True)
+    heart = patient.Patient(519, right_squeeze=True)
     tissues = np.stack([heart.slab(heart.at(MID_DIASTOLE), one).layers for one in _plan(heart)], axis=1)
     ventricle, atrium = (np.median(scan.read(0)[(tissues == pool).all(axis=0)]) for pool in (Tissue.LV, Tissue.RA))
     muscle = np.median(scan.read(0)[(tissues == Tissue.MYOCARDIUM).all(axis=0)])

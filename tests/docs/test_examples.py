@@ -3,7 +3,6 @@
 import re
 import shutil
 from contextlib import nullcontext
-from functools import cache
 from pathlib import Path
 
 import pytest
@@ -19,7 +18,6 @@ from chordae.cohorts import cluster
 from chordae.cohorts.study import run_study
 from chordae.io.corrections import read_corrections
 from chordae.io.points import read_points
-from chordae.simulate import long_axis
 from tests.docs import inputs
 from tests.docs.pages import MANUAL, blocks, shell_lines
 
@@ -64,7 +62,6 @@ NOT_RUN = {
 }
 """The beginnings of shell lines, each with its reason. Any other line has to run."""
 PAGES = [page for page in MANUAL if blocks(page, "sh", "python")]
-patient_once = cache(long_axis.Patient)
 
 
 @pytest.fixture(scope="module")
@@ -95,7 +92,6 @@ def shortcuts(monkeypatch, segmented, few_atlases):
 
     monkeypatch.setattr(Job, "segment", segment_once)
     monkeypatch.setattr(cluster, "running", lambda jobs, *_: nullcontext((job, run_study(job)) for job in jobs))
-    monkeypatch.setattr(long_axis, "Patient", patient_once)
     monkeypatch.setattr(fitting, "GRID", {name: values[:1] for name, values in fitting.GRID.items()})
     monkeypatch.setattr(viewer, "review", review)
 
