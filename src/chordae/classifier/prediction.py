@@ -85,7 +85,7 @@ def predict(model: Model, data: Dataset, warnings: Mapping[str, str]) -> Predict
     for code, (rows, text) in flags.items():
         if names := data.studies[rows].tolist():
             findings.append(Finding("warning", code, f"{text} ({counted(len(names))}: {some_of(names)})."))
-        for row in np.flatnonzero(rows):
+        for row in np.flatnonzero(rows).tolist():
             notes[row].append(f"{text} ({details[code][row]})." if code in details else f"{text}.")
     scored = (data.labels != UNLABELLED) & ~seen & ~declined
     scored &= len(np.unique(data.labels[scored])) == 2
