@@ -99,7 +99,3 @@ def make_phantom(squeezes=(0.0, 1.0), thick_at_degrees: float | None = None) -> 
 
 def whole_beat(count: int, fullest: int = 0) -> Phantom:
     return make_phantom((1 - np.cos(2 * np.pi * (np.arange(count) - fullest) / count)) / 2)
-
-
-def dice(found: np.ndarray, truth: np.ndarray) -> float:
-    return 2 * np.count_nonzero(found & truth) / (np.count_nonzero(found) + np.count_nonzero(truth))

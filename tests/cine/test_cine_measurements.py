@@ -103,6 +103,40 @@ def test_a_stack_that_misses_an_end_says_which(kept, code, flipped):
     assert codes(measured(part), "warning") == {code}
 
 
+@pytest.mark.parametrize(
+    ("sign", "squeeze", "code"),
+    [
+        ("none", 0.3, "base-not-covered"),
+        ("no right ventricle", 1.0, "base-at-edge"),
+        ("outflow in diastole", 1.0, "base-at-edge"),
+        ("outflow in systole", 0.3, "base-at-edge"),
+        ("outflow in systole", 1.0, "base-not-covered"),  # a strong heart's base has come down from beyond the stack
+    ],
+)
+def test_a_full_first_slice_is_doubted_unless_it_shows_the_valves(sign, squeeze, code):
+    part = make_phantom((0.0, squeeze)).slices(slice(1, None))
+    first = part.labels[:, 0]
+    if sign == "no right ventricle":
+        first[first == Label.RV] = 0
+    elif sign != "none":
+        first[slice(None) if "diastole" in sign else 1, 72:98, :76] %= 2
+    assert codes(measured(part)) & {"base-not-covered", "base-at-edge"} == {code}
+
+
+@pytest.mark.parametrize(("count", "jumps"), [(12, False), (24, True)])
+def test_the_step_that_counts_as_a_jump_depends_on_the_frame_count(count, jumps):
+    squeezes = np.interp(range(count), [0, 1, 2, 4, count], [0, 0.15, 0.7, 1, 0])
+    assert ("volume-jumps" in codes(measured(make_phantom(squeezes)))) == jumps
+
+
+def test_the_systolic_segments_keep_the_base_that_diastole_shows():
+    labels = PAIR.labels.copy()
+    labels[1] = make_phantom((1.0,), 0).labels[0, ::-1]  # widest at the apex, with a thick anterior wall
+    labels[1, :5] = PAIR.labels[1, ::-1][:5]
+    found = values(measured(PAIR, labels))
+    assert found["wall_thickness_es_aha13"] > found["wall_thickness_es_aha1"] + 4
+
+
 def test_one_frame_or_part_of_a_beat_gives_sizes_and_no_function():
     partial = replace(make_phantom((0.4, 1.0, 0.5)), timing=Timing("partial"))
     for phantom, code in ((make_phantom((0.0,)), "single-phase"), (partial, "partial-beat")):

@@ -13,7 +13,8 @@ from chordae.core.errors import Refusal
 from chordae.core.grid import Grid
 from chordae.core.image import Image
 from chordae.core.labels import Label
-from tests.cine.phantom import PIXEL_MM, dice, make_phantom, whole_beat
+from chordae.evaluation.masks import dice
+from tests.cine.phantom import PIXEL_MM, make_phantom, whole_beat
 
 PAIR = make_phantom()
 both_methods = pytest.mark.parametrize("method", ["network", "clustering"])

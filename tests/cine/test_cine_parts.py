@@ -112,7 +112,8 @@ def test_a_doubtful_systolic_base_is_settled_by_comparison_with_diastole(
     assert np.array_equal(probabilities[1, 1:], before[1, 1:])
 
 
-def test_a_speck_of_wall_above_the_base_does_not_turn_the_ventricle_over():
-    labels = rings(np.array([0.0, 13, 17, 18, 17, 16, 15, 13]), [20] + [500] * 7).argmax(axis=1)
+@pytest.mark.parametrize("speck_radius", [0.0, 2.0])
+def test_a_speck_above_the_base_does_not_turn_the_ventricle_over(speck_radius):
+    labels = rings(np.array([speck_radius, 17, 18, 18, 17, 16, 15, 13]), [20] + [500] * 7).argmax(axis=1)
     assert base_comes_first(labels)
     assert not base_comes_first(labels[::-1])

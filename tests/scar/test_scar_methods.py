@@ -9,9 +9,10 @@ import pytest
 import chordae
 from chordae.core.grid import Grid
 from chordae.core.image import Image
+from chordae.evaluation.masks import dice
 from chordae.measure.ventricle import wall_mask
 from chordae.simulate.dicom import export, save
-from tests.cine.phantom import dice, make_phantom
+from tests.cine.phantom import make_phantom
 from tests.scar.scans import BLOOD, codes, contours, enhanced, patch, percent
 
 INFARCT = patch(250, 45, (0, 0.75))
@@ -84,6 +85,21 @@ def test_a_mid_wall_stripe_is_not_a_silent_zero():
     stripe = patch(90, 55, (0.33, 0.67), slice(1, 6))
     result = chordae.scar(enhanced((stripe, 80), magnitude=True).scan)
     assert result.measurements["scar_percent"].value > percent(stripe) / 2 or "unlabelled-enhancement" in codes(result)
+
+
+@both_methods
+def test_blood_in_the_outflow_tract_is_not_scar(method):
+    outflow = patch(70, 22, slices=slice(1, 2))
+    result = chordae.scar(enhanced((outflow, BLOOD)).scan, method=method)
+    assert not np.any(labels_of(result)[0][outflow] >= 9)
+    assert "outflow-tract" in codes(result)
+
+
+def test_a_septal_infarct_that_goes_on_below_the_base_is_scar_there_too():
+    infarct = patch(70, 22, slices=slice(1, 5))
+    result = chordae.scar(enhanced((infarct, BLOOD)).scan)
+    assert np.mean(labels_of(result)[0, 1][infarct[1]] == 9) > 0.5
+    assert "outflow-tract" not in codes(result)
 
 
 def test_the_network_finds_scar_inside_given_contours_and_keeps_them():

@@ -3,9 +3,11 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from chordae.api.options import File, renumbered
+from chordae.api.options import File
+from chordae.api.renumbering import renumbered
+from chordae.core.arrays import Floats
 from chordae.core.errors import Refusal
-from chordae.core.progress import track
+from chordae.core.threads import each_frame
 from chordae.io import read_labels
 from chordae.io.volume import is_volume
 
@@ -25,7 +27,7 @@ def build_templates(
     folder: File, file: File, *, label_map: dict[int, int] | str | None = None, overwrite: bool = False
 ) -> BuiltTemplates:
     """Write templates for `scar(method="random-walk", templates=file)` from the label maps in `folder`."""
-    from chordae.models.wall_templates import closed_rings, varied_templates, write_templates
+    from chordae.models.wall_templates import varied_templates, write_templates
 
     folder, file = Path(folder), Path(file)
     if not folder.is_dir():
@@ -33,16 +35,12 @@ def build_templates(
     if file.exists() and not overwrite:
         raise Refusal(f"{file} exists. Choose another name, or add --overwrite.")
     paths = sorted(path for path in folder.rglob("*") if path.is_file() and is_volume(path.name))
+    outcomes = each_frame("Cutting sections", lambda number: _rings_in(paths[number], label_map), len(paths))
     rings, used, skipped = [], [], {}
-    for path in track("Cutting sections", paths, len(paths)):
+    for path, found in zip(paths, outcomes, strict=True):
         name = str(path.relative_to(folder))
-        try:
-            image = renumbered(read_labels(path), label_map, "It")
-            found = [ring for frame in range(image.frame_count) for ring in closed_rings(image.read(frame), image.grid)]
-            if not found:
-                raise Refusal("Label 2 surrounds label 1 in no slice. If they are numbered otherwise, use --label-map.")
-        except Refusal as refusal:
-            skipped[name] = str(refusal)
+        if isinstance(found, str):
+            skipped[name] = found
         else:
             rings += found
             used.append(name)
@@ -60,3 +58,15 @@ def build_templates(
     except OSError as error:
         raise Refusal(f"{file} cannot be written: {error.strerror}. Choose another place.") from error
     return BuiltTemplates(len(templates), len(rings), used, skipped)
+
+
+def _rings_in(path: Path, label_map: dict[int, int] | str | None) -> list[Floats] | str:
+    """The closed rings of one label map, or why it has none."""
+    from chordae.models.wall_templates import closed_rings
+
+    try:
+        image = renumbered(read_labels(path), label_map, "It")
+        rings = [ring for frame in range(image.frame_count) for ring in closed_rings(image.read(frame), image.grid)]
+    except Refusal as refusal:
+        return str(refusal)
+    return rings or "Label 2 surrounds label 1 in no slice. If they are numbered otherwise, use --label-map."

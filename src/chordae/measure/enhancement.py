@@ -4,15 +4,20 @@ Everything is measured from remote muscle and never from zero, which phase-sensi
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import ndimage
 
+from chordae.algorithms.parts import bounds
 from chordae.core.arrays import Floats, Integers, Mask
 from chordae.core.labels import Label
 from chordae.measure.ventricle import centroid, wall_mask
 
 IN_PLANE = np.pad(np.ones((1, 3, 3), bool), ((1, 1), (0, 0), (0, 0)))
+"""A voxel's neighbours within its slice."""
+SIDE_BY_SIDE = IN_PLANE & ndimage.generate_binary_structure(3, 1)
+"""Those of them that share an edge with it."""
 RIM_MM = 1.5
 """This near its contours the wall is mixed with blood or fat."""
 MIDDLE_SHARE = 0.3
@@ -49,6 +54,11 @@ class Enhancement:
     labels: Integers
     spacing: Floats
 
+    @cached_property
+    def relative(self) -> Floats:
+        """The signal where each slice's muscle is 0 and its blood is 1."""
+        return self.excess / self.slice_contrast[:, None, None]
+
     def by_sd(self, count: float) -> Mask:
         return self._with_dark_cores(self._above(count * self.sd))
 
@@ -69,38 +79,33 @@ class Enhancement:
         """Patches in the wall's core that stand well above the noise, and well toward blood."""
         least, most = (share * self.slice_contrast[:, None, None] for share in ENHANCED_CONTRASTS)
         bright = self.core & (self.excess > np.clip(ENHANCED_SD * self.sd, least, most))
-        return without_small_parts(bright, LEAST_ENHANCED_MM3 / self.spacing.prod(), np.ones((3, 3, 3)))
+        return _without_small_parts(bright, LEAST_ENHANCED_MM3 / self.spacing.prod(), np.ones((3, 3, 3)))
 
     def no_reflow_in(self, scar: Mask) -> Mask:
         """The parts of a scar from `by_half_maximum` that are in it for being enclosed, and not for being bright."""
         if not scar.any():
             return scar
         dark = scar & (self.excess < np.percentile(self.excess[scar], PEAK_PERCENTILE) / 3)
-        return ndimage.binary_propagation(self._depth(dark) >= LEAST_HOLE_MM, IN_PLANE, dark)
+        return ndimage.binary_propagation(_depth_mm(dark, self.spacing) >= LEAST_HOLE_MM, IN_PLANE, dark)
 
     def _above(self, threshold: float) -> Mask:
         """What is bright in the core, followed out into the rims. Rims that are bright by themselves are not scar."""
         bright = wall_mask(self.labels) & (self.excess > threshold)
-        inner = without_small_parts(bright & self.core, LEAST_PATCH_MM2 / self.spacing[1:].prod(), IN_PLANE)
+        inner = _without_small_parts(bright & self.core, LEAST_PATCH_MM2 / self.spacing[1:].prod(), IN_PLANE)
         return ndimage.binary_dilation(inner, IN_PLANE, max(round(REACH_MM / self.spacing[1:].mean()), 1), bright)
 
     def _with_dark_cores(self, scar: Mask) -> Mask:
         """Add no-reflow: dark wall that scar encloses, alone or against the cavity."""
-        wall, filled = wall_mask(self.labels), scar.copy()
-        for index in np.flatnonzero(scar.any(axis=(1, 2))):
-            dark, count = ndimage.label(wall[index] & ~scar[index])
-            for part in (dark == number for number in range(1, count + 1)):
-                border = ndimage.binary_dilation(part) & ~part
-                closed = np.all(scar[index][border] | (self.labels[index][border] == Label.LV))
-                if closed and part.sum() < MOST_HOLE_SHARE * wall[index].sum():
-                    filled[index] |= part
-        return filled
-
-    def _depth(self, mask: Mask) -> Floats:
-        return _depth_mm(mask, self.spacing)
+        wall = wall_mask(self.labels)
+        parts, count = ndimage.label(wall & ~scar, SIDE_BY_SIDE)
+        enclosed = np.ones(count + 1, bool)
+        enclosed[0] = False
+        enclosed[parts[ndimage.binary_dilation(~wall & (self.labels != Label.LV), SIDE_BY_SIDE)]] = False
+        most_pixels = MOST_HOLE_SHARE * wall.sum(axis=(1, 2), keepdims=True) * scar.any(axis=(1, 2), keepdims=True)
+        return scar | (enclosed[parts] & (np.bincount(parts.ravel())[parts] < most_pixels))
 
 
-def without_small_parts(mask: Mask, least_voxels: float, structure: Mask) -> Mask:
+def _without_small_parts(mask: Mask, least_voxels: float, structure: Mask) -> Mask:
     parts = ndimage.label(mask, structure)[0]
     return mask & (np.bincount(parts.ravel()) >= least_voxels)[parts]
 
@@ -115,7 +120,7 @@ def find_enhancement(
     chosen = chosen or {}
     wall, cavity = wall_mask(labels), labels == Label.LV
     core, remote = np.zeros_like(wall), np.zeros_like(wall)
-    (box,) = ndimage.find_objects(ndimage.binary_dilation((cavity | wall).any(axis=0)).astype(np.uint8))
+    box = bounds((cavity | wall).any(axis=0), 1)
     inner, outer = (_depth_mm(side[:, *box], spacing) for side in (~cavity, cavity | wall))
     core[:, *box] = np.minimum(inner, outer) >= np.minimum(RIM_MM, (0.5 - MIDDLE_SHARE / 2) * (inner + outer))
     core &= wall

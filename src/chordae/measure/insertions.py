@@ -8,15 +8,34 @@ from chordae.algorithms.carry import carried
 from chordae.algorithms.loops import wrapped
 from chordae.core.arrays import Integers, Points
 from chordae.core.corrections import Edit, with_moved_points
+from chordae.core.findings import Finding
 from chordae.core.grid import Grid
 from chordae.core.labels import Label
+from chordae.core.result import AnalysisResult
 from chordae.measure.segments import Bearing, find_bearing, insertion_points
 from chordae.measure.ventricle import cavity_slices, centroid
 
 INSERTIONS = ("anterior_insertion", "inferior_insertion")
 
 
-def insertions_and_bearing(
+def add_insertions(
+    result: AnalysisResult, frames: Integers, reference: int, grid: Grid, orientation_known: bool, edits: Sequence[Edit]
+) -> Bearing | None:
+    """Add `rv_insertion`, and give the bearing in the `reference` frame, or add why there is none."""
+    insertions, bearing = _insertions_and_bearing(frames, reference, grid, orientation_known, edits)
+    if insertions is not None:
+        result.points["rv_insertion"] = insertions
+    if bearing is None:
+        message = (
+            "The anterior wall cannot be told from the inferior one, which takes a true orientation in the header and "
+            "a right ventricle, so there are no AHA segments. "
+        )
+        message += "Nor is there an rv_insertion." if insertions is None else "rv_insertion is in no known order."
+        result.findings.append(Finding("info", "no-aha-segments", message))
+    return bearing
+
+
+def _insertions_and_bearing(
     frames: Integers, reference: int, grid: Grid, orientation_known: bool, edits: Sequence[Edit]
 ) -> tuple[Points | None, Bearing | None]:
     """(frames, 2, 3) insertions, and the bearing in the `reference` frame.
@@ -40,8 +59,9 @@ def insertions_and_bearing(
     points = found + carried(given - found, cyclic=True)
     anterior, inferior = (_angle(frames[reference], grid, point) for point in points[reference])
     # A septum can span over half of the wall, so which way it runs is taken from the header where that tells.
-    turn = bearing.turn if bearing and not named.all() else 1 if wrapped(np.array(inferior - anterior)) > 0 else -1
-    return points, Bearing(anterior, turn)
+    if bearing and not named.all():
+        return points, Bearing(anterior, bearing.turn)
+    return points, Bearing(anterior, 1 if wrapped(np.array(inferior - anterior)) > 0 else -1)
 
 
 def _angle(labels: Integers, grid: Grid, point: Points) -> float:

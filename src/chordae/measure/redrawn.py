@@ -37,9 +37,9 @@ def slice_of(edit: Edit, grid: Grid) -> int:
     return int(np.clip(np.rint(grid.to_index(edit.place)[0]), 0, grid.shape[0] - 1))
 
 
-def redrawn(labels: Integers, grid: Grid, timing: Timing, edits: Sequence[Edit]) -> Integers:
+def redrawn(found: Integers, grid: Grid, timing: Timing, edits: Sequence[Edit]) -> Integers:
     """A copy with the contours drawn and erased, and the slices left out."""
-    labels = labels.copy()
+    labels = found.copy()
     # End-diastole and end-systole alone are not each other's neighbours.
     reach = max(round(CARRIED_BEATS * len(labels)), 1) if timing.coverage in ("whole", "partial") else 0
     settled: dict[tuple[str, int], set[int]] = defaultdict(set)
@@ -57,13 +57,10 @@ def redrawn(labels: Integers, grid: Grid, timing: Timing, edits: Sequence[Edit])
         # A frame that a given label map leaves empty was not contoured, and one slice would pass for its volume.
         others = {other: weight for other, weight in others.items() if labels[other].any()}
         _carry(planes, edit.name, before, after, others, grid.spacing[1:])
-    return labels
-
-
-def require_cavities(before: Integers, after: Integers) -> None:
-    for frame, (old, new) in enumerate(zip(before, after, strict=True)):
+    for frame, (old, new) in enumerate(zip(found, labels, strict=True)):
         if not np.any(new == Label.LV.value) and np.any(old == Label.LV.value):
             raise Refusal(f"That would leave frame {frame} without a left ventricle. Keep a contour in it.")
+    return labels
 
 
 def _enclosed(paths: Iterable[Floats], shape: tuple[int, ...]) -> Mask:

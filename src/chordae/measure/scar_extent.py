@@ -5,9 +5,9 @@ import numpy as np
 from chordae.core.arrays import Floats, Integers, Mask
 from chordae.core.grid import Grid
 from chordae.core.labels import Label
-from chordae.measure.segments import Bearing, segment_map, segment_means, slice_levels
+from chordae.measure.segments import Bearing, segment_map, segment_means
 from chordae.measure.ventricle import cavity_slices, centroid, wall_mask
-from chordae.measure.wall import MIN_WALL_MM, RAY_ANGLES, ray_lengths
+from chordae.measure.wall import MIN_WALL_MM, means_of_rays, ray_lengths
 
 LEAST_SCAR_MM = 1.0
 """A ray with less only grazes the scar."""
@@ -15,7 +15,7 @@ LEAST_SCAR_MM = 1.0
 
 def scar_mask(labels: Integers) -> Mask:
     """Scar, of which no-reflow is a part."""
-    return (labels == Label.SCAR) | (labels == Label.NO_REFLOW)
+    return (labels == Label.SCAR.value) | (labels == Label.NO_REFLOW.value)
 
 
 def segment_extent(labels: Integers, grid: Grid, bearing: Bearing) -> Floats:
@@ -35,6 +35,5 @@ def ray_transmurality(labels: Integers, grid: Grid) -> Floats:
 
 def segment_transmurality(labels: Integers, grid: Grid, bearing: Bearing) -> Floats:
     """The mean over each segment's scarred rays: 0 in a healthy segment, and NaN in one without wall."""
-    rays = ray_transmurality(labels, grid)
-    means = segment_means(np.array([bearing.segments(level, RAY_ANGLES) for level in slice_levels(len(rays))]), rays)
-    return np.where(np.isnan(means), 0 * segment_extent(labels, grid, bearing), means)
+    means = means_of_rays(ray_transmurality(labels, grid), bearing)
+    return np.where(np.isnan(segment_extent(labels, grid, bearing)), np.nan, np.nan_to_num(means))

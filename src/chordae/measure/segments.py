@@ -7,6 +7,8 @@ import numpy as np
 from chordae.core.arrays import Floats, Integers, Points
 from chordae.core.grid import Grid
 from chordae.core.labels import Label
+from chordae.core.result import AnalysisResult, Measurement
+from chordae.core.views import Bullseye
 from chordae.measure.short_axis import slice_normal
 from chordae.measure.ventricle import cavity_slices, centroid, septum_ends, wall_mask
 
@@ -80,6 +82,13 @@ def segment_means(segments: Integers, values: Floats) -> Floats:
     sums = np.bincount(segments[known], values[known], SEGMENT_COUNT + 1)[1:]
     counts = np.bincount(segments[known], minlength=SEGMENT_COUNT + 1)[1:]
     return np.where(counts > 0, sums / np.maximum(counts, 1), np.nan)
+
+
+def add_by_segment(result: AnalysisResult, name: str, view: Bullseye, frame: int | None = None) -> None:
+    """Add the bull's-eye, and each value that it has as `<name>_aha<segment>`."""
+    result.bullseyes.append(view)
+    for index in np.flatnonzero(np.isfinite(view.values)):
+        result.measurements[f"{name}_aha{index + 1}"] = Measurement(float(view.values[index]), view.unit, frame)
 
 
 def insertion_points(frames: Integers, grid: Grid, bearing: Bearing | None) -> Points | None:

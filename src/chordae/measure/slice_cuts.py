@@ -4,10 +4,12 @@ import numpy as np
 from scipy import ndimage
 from skimage.measure import find_contours
 
+from chordae.algorithms.parts import bounds
 from chordae.algorithms.window import Window
 from chordae.core.arrays import Floats, Integers, Mask
 from chordae.core.labels import Label
 from chordae.core.views import Cut, Overlay
+from chordae.measure.scar_extent import scar_mask
 from chordae.measure.stack import Stack
 from chordae.measure.ventricle import base_comes_first, wall_mask
 
@@ -20,20 +22,19 @@ WHITE_PERCENTILE = 99.5
 def slice_cuts(stack: Stack, labels: Integers) -> list[Cut]:
     """From base to apex."""
     window = _around_the_heart(stack, labels)
-    pictures = window.cut(stack.frames)
     labels = labels[..., *window.box]
-    cavity, wall = labels == Label.LV, wall_mask(labels)
+    cavity, wall = labels == Label.LV.value, wall_mask(labels)
     # A slice without wall has no epicardium, rather than one that lies on the endocardium.
     epicardium = (cavity | wall) & wall.any(axis=(2, 3), keepdims=True)
-    outlined = {"LV endocardium": cavity, "LV epicardium": epicardium, "RV endocardium": labels == Label.RV}
-    outlined |= {"Scar": labels >= Label.SCAR, "No-reflow": labels == Label.NO_REFLOW}
+    outlined = {"LV endocardium": cavity, "LV epicardium": epicardium, "RV endocardium": labels == Label.RV.value}
+    outlined |= {"Scar": scar_mask(labels), "No-reflow": labels == Label.NO_REFLOW.value}
     outlined = {name: masks for name, masks in outlined.items() if masks.any()}
     count = labels.shape[1]
     indices = range(count) if base_comes_first(labels[cavity.sum(axis=(1, 2, 3)).argmax()]) else range(count)[::-1]
     return [
         Cut(
             f"Slice {number} of {count}" + {1: " (base)", count: " (apex)"}.get(number, ""),
-            grey(pictures[:, index]),
+            grey(window.cut(stack.frames[:, index])),
             window.pixel_mm,
             [Overlay(name, [_outline(mask, window) for mask in masks[:, index]]) for name, masks in outlined.items()],
         )
@@ -59,7 +60,7 @@ def _outline(mask: Mask, window: Window) -> list[Floats]:
     """Closed paths in the window's (column, row), around a mask that covers the window's box."""
     if not mask.any():
         return []
-    (box,) = ndimage.find_objects(mask.view(np.uint8))
+    box = bounds(mask)
     corner = np.array([part.start + outer.start - 1 for part, outer in zip(box, window.box, strict=True)])
     paths = []
     for path in find_contours(np.pad(mask[box], 1), 0.5):

@@ -5,16 +5,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from chordae.algorithms.window import Window
-from chordae.core.arrays import Array, Floats, Vector
+from chordae.core.arrays import Array, Floats, Integers, Mask, Vector
 from chordae.core.errors import Refusal
 from chordae.core.grid import Grid
 from chordae.core.image import Image, Timing
+from chordae.core.labels import Label
 from chordae.measure.short_axis import StandardOrder, slice_distance
 
 MIN_SLICES = 3
 MIN_DEPTH_MM = 25.0
 PIXEL_RANGE_MM = (0.2, 4.0)
 MAX_SLICE_MM = 25.0
+MIN_CAVITY_LENGTH_MM = 25.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +27,6 @@ class Stack:
     timing: Timing
     seed: Floats | None = None
     """The (slice, row, column) of a point that the user placed in the cavity."""
-    seed_frame: int | None = None
 
     @property
     def pixel_mm(self) -> Floats:
@@ -44,19 +45,25 @@ class Stack:
 
 
 def all_frames(image: Image) -> Array:
-    return np.stack([image.read(frame) for frame in range(image.frame_count)])
+    first = image.read(0)
+    # Filled frame by frame, since stacking a list would hold the scan twice.
+    frames = np.empty((image.frame_count, *first.shape), first.dtype)
+    frames[0] = first
+    for frame in range(1, image.frame_count):
+        frames[frame] = image.read(frame)
+    return frames
 
 
 def read_stack(scan: Image, order: StandardOrder, seeds: dict[int | None, Vector] | None = None) -> Stack:
     frames = order.standard(all_frames(scan))
     if frames.dtype.kind == "f":
-        frames = np.nan_to_num(frames, nan=0, posinf=0, neginf=0)
+        frames = np.nan_to_num(frames, copy=False, nan=0, posinf=0, neginf=0)
     if not seeds:
         return Stack(frames, order.grid, scan.timing)
     frame, seed = next(iter(seeds.items()))
     if not order.grid.contains(seed) or not 0 <= (frame or 0) < len(frames):
         raise Refusal("lv_seed lies outside the stack or its frames. Place it in the left ventricle's cavity.")
-    return Stack(frames, order.grid, scan.timing, order.grid.to_index(seed), frame)
+    return Stack(frames, order.grid, scan.timing, order.grid.to_index(seed))
 
 
 def check_is_a_stack(scan: Image, grid: Grid) -> None:
@@ -74,3 +81,27 @@ def check_is_a_stack(scan: Image, grid: Grid) -> None:
             f"Pixels of {pixel_mm[0]:.3g} × {pixel_mm[1]:.3g} mm in slices {slice_mm:.3g} mm apart are not those of a "
             "short-axis stack. Check the spacing in the header."
         )
+
+
+def no_ventricle() -> Refusal:
+    return Refusal(
+        "No left ventricle was found that could be trusted. Check that this is a short-axis stack with bright blood, "
+        "a cine for `cine` or late enhancement for `scar`; if it is, place lv_seed in the cavity with --points, or "
+        "give contours with --labels."
+    )
+
+
+def check_cavity(cavity: Mask, stack: Stack, least_ml: float) -> None:
+    """Refuse a found cavity, at its fullest, that is too small for a ventricle's."""
+    areas = np.count_nonzero(cavity, axis=(1, 2))
+    length_mm = np.count_nonzero(areas) * stack.slice_mm
+    if areas.sum() * stack.grid.voxel_volume / 1000 < least_ml or length_mm < MIN_CAVITY_LENGTH_MM:
+        raise no_ventricle()
+
+
+def check_holds_the_seed(labels: Integers, stack: Stack) -> None:
+    """Refuse (..., rows, columns) labels whose ventricle is not the one that the user marked."""
+    if stack.seed is not None:
+        _, row, column = np.clip(np.round(stack.seed).astype(int), 0, np.array(stack.grid.shape) - 1)
+        if not np.any(labels[..., row, column] == Label.LV):
+            raise Refusal("The left ventricle that was found does not hold lv_seed. Move it to the cavity's centre.")

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
+from chordae.algorithms.parts import bounds, largest_part
 from chordae.core.arrays import Floats, Integers, Mask
 from chordae.core.labels import Label
 
@@ -13,7 +14,18 @@ MIN_SEPTUM_DEGREES = 40
 
 def wall_mask(labels: Integers) -> Mask:
     """Myocardium, of which scar is a part."""
-    return (labels == Label.MYOCARDIUM) | (labels == Label.SCAR) | (labels == Label.NO_REFLOW)
+    # Compared with a member of the enum and not with its value, numpy would first widen every voxel to 64 bits.
+    return (labels == Label.MYOCARDIUM.value) | (labels == Label.SCAR.value) | (labels == Label.NO_REFLOW.value)
+
+
+def solid_part(mask: Mask, diagonal: bool = False) -> Mask:
+    """The largest part of one slice's mask, with its holes filled."""
+    part = largest_part(mask, diagonal)
+    if part.any():
+        box = bounds(part)
+        around = ndimage.label(np.pad(~part[box], 1, constant_values=True), np.ones((3, 3)) if diagonal else None)[0]
+        part[box] = around[1:-1, 1:-1] != around[0, 0]
+    return part
 
 
 def centroid(mask: Mask) -> Floats:
@@ -22,16 +34,18 @@ def centroid(mask: Mask) -> Floats:
 
 def base_comes_first(labels: Integers) -> bool:
     """Whether slices are counted from base to apex, judged by the ventricles' taper and not by the header."""
-    areas = ((labels == Label.LV) | (labels == Label.RV) | wall_mask(labels)).sum(axis=(1, 2))
-    # Without the slices that have no cavity, since a stray bit of wall above the base would look like an apex.
-    held = np.flatnonzero((labels == Label.LV).any(axis=(1, 2)))
-    # The square root is a width, so that a half-filled slice at the base cannot outweigh the taper.
-    return bool(np.sqrt(areas[held]) @ (held - held.mean()) <= 0)
+    cavity = labels == Label.LV.value
+    areas = np.count_nonzero(cavity | (labels == Label.RV.value) | wall_mask(labels), axis=(1, 2))
+    held = np.flatnonzero(cavity.any(axis=(1, 2)))
+    first, second = held[np.array(np.triu_indices(len(held), 1))]
+    # The median over all pairs, since a half-filled slice or a speck at the base looks like an apex.
+    widening = (np.sqrt(areas[second]) - np.sqrt(areas[first])) / (second - first)
+    return len(held) < 2 or bool(np.median(widening) <= 0)
 
 
 def cavity_slices(labels: Integers) -> Integers:
     """The slices that hold cavity, from base to apex."""
-    held = np.flatnonzero((labels == Label.LV).any(axis=(1, 2)))
+    held = np.flatnonzero((labels == Label.LV.value).any(axis=(1, 2)))
     return held if base_comes_first(labels) else held[::-1]
 
 
@@ -47,7 +61,7 @@ def septum_ends(labels: Integers, pixel_mm: Floats) -> Floats | None:
     if not cavity.any() or not right.any():
         return None
     left = cavity | wall_mask(labels)
-    (box,) = ndimage.find_objects((left | right).astype(np.uint8))
+    box = bounds(left | right)
     near_right = ndimage.distance_transform_edt(~right[box], sampling=pixel_mm) <= MAX_INSERTION_GAP_MM
     surface = left[box] & ~ndimage.binary_erosion(left[box])
     contact = np.argwhere(surface & near_right) + np.array([box[0].start, box[1].start])

@@ -2,6 +2,7 @@
 
 import json
 import os
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
 
@@ -29,9 +30,8 @@ class Network:
 
         onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
-        # onnxruntime would otherwise count the machine's cores, not those that this process may use.
-        options.intra_op_num_threads = usable_cores()
-        options.add_session_config_entry("session.force_spinning_stop", "1")
+        # Slices run side by side instead, which is faster and keeps memory flat however many there are.
+        options.intra_op_num_threads = 1
         options.log_severity_level = 3
         self._session = onnxruntime.InferenceSession(file.read_bytes(), options, providers=["CPUExecutionProvider"])
         recipe = {name: json.loads(text) for name, text in self._session.get_modelmeta().custom_metadata_map.items()}
@@ -54,14 +54,26 @@ class Network:
         step = neighbour_step(slice_mm, self.context_mm)
         return standard[[slices_with_context(index, len(slices), step) for index in range(len(slices))], 0]
 
-    def probabilities(self, inputs: Floats, view: int = 0) -> Floats:
-        """(slices, classes, rows, columns), with the inputs shown in one of eight turned and mirrored views."""
-        turns, mirrored = (0, 2, 1, 3)[view % 4], view % VIEW_COUNT in (1, 2, 4, 7)
-        shown = np.rot90(inputs, turns, axes=(2, 3))
+    def probabilities(self, inputs: Floats, view: int = 0, count: int = 1) -> Floats:
+        """(slices, classes, rows, columns): the mean of `count` of the turned and mirrored views, from `view` on."""
+        found = np.zeros((len(inputs), len(self.labels), *inputs.shape[2:]), np.float32)
+
+        def predict(index: int) -> None:
+            for each in range(view, view + count):
+                found[index] += self._in_view(inputs[index], each)
+            found[index] /= count
+
+        with ThreadPoolExecutor(usable_cores()) as pool:
+            list(pool.map(predict, range(len(inputs))))
+        return found
+
+    def _in_view(self, channels: Floats, view: int) -> Floats:
+        turns, mirrored = (0, 2, 1, 3)[view % 4], view in (1, 2, 4, 7)
+        shown = np.rot90(channels, turns, axes=(1, 2))
         # A mirrored view also runs through the stack from its other end.
-        shown = np.ascontiguousarray(shown[:, ::-1, :, ::-1] if mirrored else shown)
-        found = self._session.run(None, {"images": shown})[0]
-        return np.rot90(found[..., ::-1] if mirrored else found, -turns, axes=(2, 3))
+        shown = np.ascontiguousarray(shown[::-1, :, ::-1] if mirrored else shown)
+        (found,) = self._session.run(None, {"images": shown[None]})[0]
+        return np.rot90(found[..., ::-1] if mirrored else found, -turns, axes=(1, 2))
 
 
 def load_network(name: str) -> Network:
@@ -75,8 +87,3 @@ def load_network(name: str) -> Network:
 @cache
 def _load(file: Path) -> Network:
     return Network(file)
-
-
-def contour_blur(cavity: Floats, wall: Floats) -> float:
-    """The share of the cavity and wall that a network expects to have labelled wrongly, from their probabilities."""
-    return float(1 - (np.square(cavity).sum() + np.square(wall).sum()) / max(cavity.sum() + wall.sum(), 1e-6))

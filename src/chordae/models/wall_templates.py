@@ -3,7 +3,7 @@
 A template is (2, rays): the radii in mm of its endocardium and epicardium along each of `RAY_ANGLES`.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 from zipfile import BadZipFile
@@ -11,14 +11,13 @@ from zipfile import BadZipFile
 import numpy as np
 from scipy import ndimage
 
-from chordae.algorithms.sampling import nearest
 from chordae.core.arrays import Floats, Integers, Mask
 from chordae.core.errors import Refusal
 from chordae.core.grid import Grid
 from chordae.core.labels import Label
 from chordae.measure.short_axis import StandardOrder
 from chordae.measure.ventricle import centroid, wall_mask
-from chordae.measure.wall import MIN_WALL_MM, RAY_ANGLES, RAY_LENGTH_MM, ray_lengths
+from chordae.measure.wall import MIN_WALL_MM, RAY_ANGLES, RAY_LENGTH_MM, nearest_ray, ray_lengths
 
 SHIPPED_FILE = Path(__file__).with_name("wall-templates.npz")
 TEMPLATE_COUNT, MOST_TEMPLATES = 200, 2000
@@ -49,14 +48,14 @@ def write_templates(templates: Floats, file: BinaryIO) -> None:
 def draw_rings(radii: Floats, pixels: int, pixel_mm: float) -> tuple[Mask, Mask]:
     """The cavities and walls of (..., 2, rays) rings, centred in square images."""
     down, across = (np.indices((pixels, pixels)) - (pixels - 1) / 2) * pixel_mm
-    ray = (np.arctan2(down, across) / (2 * np.pi) * len(RAY_ANGLES) // 1).astype(int) % len(RAY_ANGLES)
+    ray = nearest_ray(down, across)
     cavity, ventricle = (np.hypot(down, across) < radii[..., border, ray] for border in (0, 1))
     return cavity, ventricle & ~cavity
 
 
 def closed_rings(labels: Integers, grid: Grid) -> Iterator[Floats]:
     """A label map's short-axis sections in which the wall goes all the way round."""
-    if not np.any(labels == Label.LV):
+    if not np.any(labels == Label.LV.value):
         return
     planes, pixel_mm = _short_axis_sections(labels, grid)
     for plane in planes:
@@ -73,18 +72,21 @@ def _short_axis_sections(labels: Integers, grid: Grid) -> tuple[Integers, Floats
     if grid.spacing.max() >= THICK_SLICE_MM:
         order = StandardOrder.of(grid)
         return order.standard(labels[None])[0], order.grid.spacing[1:]
-    cavity = grid.to_world(np.argwhere(labels == Label.LV))
+    cavity = grid.to_world(np.argwhere(labels == Label.LV.value))
     axes = np.linalg.eigh(np.cov(cavity.T, bias=True))[1].T[::-1]
-    across = np.arange(-RAY_LENGTH_MM, RAY_LENGTH_MM)
-    places = np.stack(np.meshgrid(across[:: int(SECTION_STEP_MM)], across, across, indexing="ij"), axis=-1)
-    return nearest(labels, grid, cavity.mean(axis=0) + places @ axes), np.ones(2)
+    steps_mm = np.array([SECTION_STEP_MM, 1, 1])
+    shape = tuple((2 * RAY_LENGTH_MM / steps_mm).astype(int))
+    corner = cavity.mean(axis=0) - RAY_LENGTH_MM * axes.sum(axis=0)
+    sections = Grid.from_axes(shape, corner, axes * steps_mm[:, None])
+    to_labels = np.linalg.inv(grid.affine) @ sections.affine
+    return ndimage.affine_transform(labels, to_labels, output_shape=shape, order=0, mode="grid-constant"), steps_mm[1:]
 
 
-def varied_templates(rings: Iterable[Floats], count: int = TEMPLATE_COUNT) -> Floats:
-    """`count` templates drawn from the rings, each turned at random: a quarter as they are, and the rest diseased."""
-    random, healthy = np.random.default_rng(0), np.array(list(rings))
+def varied_templates(rings: list[Floats]) -> Floats:
+    """Templates drawn from the rings, each turned at random: a quarter as they are, and the rest diseased."""
+    random, healthy = np.random.default_rng(0), np.array(rings)
     templates = []
-    for number, (inner, outer) in enumerate(healthy[np.resize(random.permutation(len(healthy)), count)]):
+    for number, (inner, outer) in enumerate(healthy[np.resize(random.permutation(len(healthy)), TEMPLATE_COUNT)]):
         thickness = outer - inner
         if number % 4:
             inner = inner * np.exp(random.uniform(*np.log(CAVITY_SCALES)))

@@ -5,15 +5,15 @@ import numpy as np
 from chordae.algorithms.adaptive_smoothing import adaptive_smoothing
 from chordae.algorithms.window import Window
 from chordae.analyses.cine.consistency import flickering_slices
+from chordae.analyses.cine.found import Contours
 from chordae.analyses.cine.linking import Chain, link, merit, ventricular_slices
 from chordae.analyses.cine.regions import BLOOD_GREY, FROM_CENTRE_MM, PIXEL_MM, PIXELS, Region, bright_regions
 from chordae.analyses.cine.settings import Settings
-from chordae.analyses.cine.stack import Contours, no_ventricle
 from chordae.core.arrays import Floats
 from chordae.core.findings import Finding
 from chordae.core.labels import Label
 from chordae.core.threads import each_frame
-from chordae.measure.stack import Stack
+from chordae.measure.stack import Stack, no_ventricle
 from chordae.measure.ventricle_axis import likely_axes
 
 BLOOD_SAMPLE_RADIUS_MM = 16.0
@@ -94,16 +94,13 @@ def _typical_size(chain: Chain) -> float:
     return float(np.median([region.reach.mean() if region else 0 for region in chain.regions]))
 
 
-def typical_merit(chain: Chain) -> float:
-    return float(np.median([merit(region) for region in chain.regions if region] or [0]))
-
-
 def _findings(fullest: Chain, stack: Stack) -> list[Finding]:
     found = [region for region in fullest.regions if region]
-    if typical_merit(fullest) < HOPELESS_MERIT or np.median([region.roundness for region in found]) < MIN_ROUNDNESS:
+    likeness = np.median([merit(region) for region in found] or [0])
+    if likeness < HOPELESS_MERIT or np.median([region.roundness for region in found]) < MIN_ROUNDNESS:
         raise no_ventricle()
     findings = []
-    if typical_merit(fullest) < UNSURE_MERIT:
+    if likeness < UNSURE_MERIT:
         # Any image holds some small round patch, so a poor likeness counts only at a ventricle's size.
         if sum(region.blood.sum() for region in found) * PIXEL_MM**2 * stack.slice_mm / 1000 < MIN_UNSURE_ML:
             raise no_ventricle()

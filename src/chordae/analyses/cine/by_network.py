@@ -7,16 +7,14 @@ import numpy as np
 from chordae.algorithms.window import Window
 from chordae.analyses.cine.base import settle_the_base
 from chordae.analyses.cine.consistency import clear_above_the_diastolic_base, flickering_slices, tidy
+from chordae.analyses.cine.found import Contours
 from chordae.analyses.cine.settings import Settings
-from chordae.analyses.cine.stack import Contours, no_ventricle
 from chordae.core.arrays import Floats, Integers
-from chordae.core.findings import Finding
 from chordae.core.labels import Label
-from chordae.core.progress import track
 from chordae.core.threads import each_frame
-from chordae.measure.stack import Stack
-from chordae.models.network import SIDE_MULTIPLE, VIEW_COUNT, Network, contour_blur, load_network
-from chordae.models.network_search import search_for_ventricle
+from chordae.measure.stack import Stack, no_ventricle
+from chordae.models.network import SIDE_MULTIPLE, VIEW_COUNT, Network, load_network
+from chordae.models.network_search import blur_findings, search_for_ventricle
 
 HEART_MARGIN_MM = 8.0
 MIN_PIXELS = 96
@@ -24,21 +22,21 @@ FEW_FRAMES = 2
 """With no more frames than this, every slice can afford every view."""
 DOUBTFUL_SHARE = 0.06
 DOUBTFUL_VIEWS = 4
+DOUBT_WEIGHTS = (3, 1)
+"""Of the left and the right cavity."""
 UNSURE_BLUR = 0.14
 HOPELESS_BLUR = 0.24
 
 
 def segment_by_network(stack: Stack, settings: Settings) -> Contours:
     network = load_network("cine")
-    window, heart_mm = _frame_the_heart(
-        stack, network, search_for_ventricle(stack, network) if stack.seed is None else stack.seed[1:]
-    )
-    inputs = np.stack([network.inputs(window.cut(frame), stack.slice_mm) for frame in stack.frames])
-    if len(inputs) <= FEW_FRAMES:
-        probabilities = _predict(network, inputs, VIEW_COUNT)
+    window, heart_mm = _frame_the_heart(stack, network, search_for_ventricle(stack, network))
+    if len(stack.frames) <= FEW_FRAMES:
+        probabilities = _predict(stack, network, window, VIEW_COUNT)
     else:
-        probabilities, window = _predict_near_the_heart(network, inputs, window, heart_mm, settings.views)
-    findings = _findings(network, probabilities)
+        probabilities, window = _predict_near_the_heart(stack, network, window, heart_mm, settings.views)
+    cavity, wall = probabilities[:, :, Label.LV], probabilities[:, :, Label.MYOCARDIUM]
+    findings = blur_findings(cavity, wall, UNSURE_BLUR, HOPELESS_BLUR) + network.provenance("contours")
     if stack.timing.shows_function:
         settle_the_base(probabilities)
     if stack.timing.coverage == "whole":
@@ -78,33 +76,41 @@ def _pixels_for(heart_mm: float, network: Network) -> int:
 
 
 def _predict_near_the_heart(
-    network: Network, inputs: Floats, window: Window, heart_mm: float, views: int
+    stack: Stack, network: Network, window: Window, heart_mm: float, views: int
 ) -> tuple[Floats, Window]:
     """Save time on a whole beat by leaving out the window's rim, unless the heart moves into it."""
     if rim := (window.pixels - max(_pixels_for(heart_mm, network), MIN_PIXELS)) // 2:
-        found = _predict(network, inputs[..., rim:-rim, rim:-rim], views)
+        found = _predict(stack, network, window, views, rim)
         background = found[:, :, Label.BACKGROUND]
         if min(background[..., [0, -1], :].min(), background[..., [0, -1]].min()) > 0.5:
             return found, replace(window, pixels=window.pixels - 2 * rim)
-    return _predict(network, inputs, views), window
+        del found, background  # The second try needs the memory.
+    return _predict(stack, network, window, views), window
 
 
-def _predict(network: Network, inputs: Floats, views: int) -> Floats:
-    """(frames, slices, classes, rows, columns), averaged over views."""
+def _predict(stack: Stack, network: Network, window: Window, views: int, rim: int = 0) -> Floats:
+    """(frames, slices, classes, rows, columns), averaged over views, in the window less `rim` pixels all round."""
+    side = window.pixels - 2 * rim
+    found = np.empty((*stack.frames.shape[:2], len(network.labels), side, side), np.float32)
 
-    def mean_over(slices: Floats, chosen: range) -> Floats:
-        first, *others = (network.probabilities(slices, view) for view in chosen)
-        return sum(others, first) / len(chosen)
+    def inputs(frame: int) -> Floats:
+        return network.inputs(window.cut(stack.frames[frame]), stack.slice_mm)[..., rim : rim + side, rim : rim + side]
 
-    found = np.stack([mean_over(frame, range(views)) for frame in track("Contours", inputs, len(inputs))])
+    def predict(frame: int) -> Floats:
+        found[frame] = network.probabilities(inputs(frame), count=views)
+        cavities = found[frame][:, [Label.LV, Label.RV]]
+        return np.square(cavities * (1 - cavities)).sum(axis=(2, 3)) @ DOUBT_WEIGHTS
+
+    def look_again(frame: int) -> None:
+        if torn[frame].any():
+            further = network.probabilities(inputs(frame)[torn[frame]], views, DOUBTFUL_VIEWS - views)
+            found[frame, torn[frame]] = further + (found[frame, torn[frame]] - further) * views / DOUBTFUL_VIEWS
+
+    doubt = np.array(each_frame("Contours", predict, len(found)))
     if views < DOUBTFUL_VIEWS:
         # Further views change little but the slices that the network is torn about, which lie at the base.
-        cavities = found[:, :, [Label.LV, Label.RV]]
-        doubt = np.square(cavities * (1 - cavities)).sum(axis=(3, 4)) @ [3, 1]
-        torn = np.nonzero(doubt > np.quantile(doubt, 1 - DOUBTFUL_SHARE))
-        if len(torn[0]):
-            further = mean_over(inputs[torn], range(views, DOUBTFUL_VIEWS))
-            found[torn] = further + (found[torn] - further) * views / DOUBTFUL_VIEWS
+        torn = doubt > np.quantile(doubt, 1 - DOUBTFUL_SHARE)
+        each_frame("Doubtful slices", look_again, len(found))
     return found
 
 
@@ -113,22 +119,11 @@ def _steady(probabilities: Floats) -> None:
 
     Smoothing every frame would flatten the curve's extremes, and with them the ejection fraction.
     """
-    areas = probabilities[:, :, [Label.LV, Label.RV]].sum(axis=(3, 4))
-    for frame, index in np.argwhere(flickering_slices(areas[..., 0]) | flickering_slices(areas[..., 1])):
+    left, right = (flickering_slices(probabilities[:, :, label].sum(axis=(2, 3))) for label in (Label.LV, Label.RV))
+    for frame, index in np.argwhere(left | right):
         around = [frame - 1, (frame + 1) % len(probabilities)]
         probabilities[frame, index] = probabilities[around, index].mean(axis=0)
 
 
 def _most_probable(network: Network, probabilities: Floats) -> Integers:
     return network.labels[probabilities.argmax(axis=1)]
-
-
-def _findings(network: Network, probabilities: Floats) -> list[Finding]:
-    findings = []
-    blur = contour_blur(probabilities[:, :, Label.LV], probabilities[:, :, Label.MYOCARDIUM])
-    if blur > HOPELESS_BLUR:
-        raise no_ventricle()
-    if blur > UNSURE_BLUR:
-        message = "The network is less sure of these contours than of a usual scan's. Check them on every slice."
-        findings.append(Finding("warning", "uncertain-contours", message))
-    return findings + network.provenance("contours")

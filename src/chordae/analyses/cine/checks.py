@@ -1,59 +1,51 @@
 """Reasons to refuse or doubt a short-axis label map of (frames, slices, rows, columns)."""
 
 import numpy as np
+from scipy import ndimage
 
 from chordae.analyses.cine.measurements import Frames
-from chordae.analyses.cine.stack import no_ventricle
 from chordae.core.arrays import Integers
-from chordae.core.errors import Refusal
 from chordae.core.findings import Finding
 from chordae.core.grid import Grid
 from chordae.core.labels import Label
 from chordae.core.result import AnalysisResult
 from chordae.measure.short_axis import slice_distance
-from chordae.measure.stack import Stack
-from chordae.measure.ventricle import base_comes_first, cavity_slices, wall_mask
+from chordae.measure.stack import Stack, check_cavity, check_holds_the_seed, no_ventricle
+from chordae.measure.ventricle import base_comes_first, cavity_slices, centroid, wall_mask
+from chordae.measure.wall import ray_lengths
 
 MIN_CAVITY_ML = 10.0
-MIN_CAVITY_LENGTH_MM = 25.0
 OPEN_APEX_SHARE = 0.3
 """Of the widest cavity's area. A last slice that holds more has a further slice of cavity beyond it."""
+DESCENT_MM = 22.0
+"""Of the base, per unit of ejection fraction: 13 mm at 60 %."""
+BELOW_OUTFLOW_MM = 20.0
+OUTFLOW_WALL_SHARE, OUTFLOW_RAYS = 1 / 3, 7
+"""Readers close the outflow tract with a wall this much thinner than the muscle, over 35° or more."""
 WIDE_SLICES_MM = 12.0
 MAX_MASS_CHANGE = 0.3
 MIN_EF_PERCENT, MAX_EF_PERCENT = 5.0, 90.0
 EDV_RANGE_ML = (30.0, 600.0)
 MAX_STEP_SHARE = 0.5
 """Of the stroke volume, between neighbouring frames of a finely sampled beat."""
+MAX_STROKES_PER_BEAT = 8
+"""The steepest slope that is believed of a coarse one. A healthy heart's is about 5."""
 
 
 def check_found_a_ventricle(labels: Integers, stack: Stack) -> None:
     """Refuse an automatic result that is no ventricle, or not the one that the seed marks."""
-    areas = np.count_nonzero(labels == Label.LV, axis=(2, 3))
-    fullest = areas[areas.sum(axis=1).argmax()]
-    too_small = fullest.sum() * stack.grid.voxel_volume / 1000 < MIN_CAVITY_ML
-    if too_small or not areas.any(axis=1).all() or np.count_nonzero(fullest) * stack.slice_mm < MIN_CAVITY_LENGTH_MM:
+    sizes = np.array([np.count_nonzero(frame == Label.LV.value) for frame in labels])
+    if not sizes.all():
         raise no_ventricle()
-    if stack.seed is not None:
-        _, row, column = np.clip(np.round(stack.seed).astype(int), 0, np.array(stack.grid.shape) - 1)
-        if not np.any(labels[:, :, row, column] == Label.LV):
-            raise Refusal("The left ventricle that was found does not hold lv_seed. Move it to the cavity's centre.")
+    check_cavity(labels[sizes.argmax()] == Label.LV, stack, MIN_CAVITY_ML)
+    check_holds_the_seed(labels, stack)
 
 
 def coverage_findings(labels: Integers, grid: Grid, frames: Frames) -> list[Finding]:
     """Whether the slices span the ventricle, and closely enough."""
-    areas = np.count_nonzero(labels == Label.LV.value, axis=(2, 3))[frames.contoured]
-    areas = areas if base_comes_first(labels[frames.fullest]) else areas[:, ::-1]
-    fullest = areas[areas.sum(axis=1).argmax()]
-    findings = []
-    if areas[:, 0].all():
-        message = (
-            "The ventricle fills the most basal slice in every frame, so the stack may miss the base, "
-            "and volumes and mass may be too small."
-        )
-        findings.append(Finding("warning", "base-not-covered", message))
-    elif fullest[0]:
-        message = "The ventricle reaches the most basal slice in diastole, so the stack has no margin at the base."
-        findings.append(Finding("info", "base-at-edge", message))
+    labels = labels if base_comes_first(labels[frames.fullest]) else labels[:, ::-1]
+    fullest = np.count_nonzero(labels[frames.fullest] == Label.LV, axis=(1, 2))
+    findings = _base_findings(labels, grid, frames)
     if fullest[-1] > OPEN_APEX_SHARE * fullest.max():
         message = (
             f"The cavity in the most apical slice is still {fullest[-1] / fullest.max():.0%} of its widest area, "
@@ -73,6 +65,48 @@ def coverage_findings(labels: Integers, grid: Grid, frames: Frames) -> list[Find
         message = "The left ventricle touches the edge of the image, so part of it may be missing."
         findings.append(Finding("warning", "ventricle-cut-off", message))
     return findings
+
+
+def _base_findings(labels: Integers, grid: Grid, frames: Frames) -> list[Finding]:
+    """For slices counted from the base."""
+    diastole = labels[frames.fullest] == Label.LV
+    if not diastole[0].any():
+        return []
+    if _reaches_the_valves(labels, grid, frames):
+        message = "The ventricle reaches the most basal slice in diastole, so the stack has no margin at the base."
+        return [Finding("info", "base-at-edge", message)]
+    slice_ml = diastole[0].sum() * grid.voxel_volume / 1000
+    message = (
+        "The ventricle fills the most basal slice in every frame, and its valves seem to lie beyond. Volumes and mass "
+        f"are then too small: each slice that is missing holds about {slice_ml:.0f} mL at the fullest, "
+        f"{diastole[0].sum() / diastole.sum():.0%} of the volume found."
+    )
+    return [Finding("warning", "base-not-covered", message)]
+
+
+def _reaches_the_valves(labels: Integers, grid: Grid, frames: Frames) -> bool:
+    """Whether the first slice, which holds cavity in diastole, shows that it is the ventricle's first."""
+    diastole, systole = labels[frames.fullest], labels[frames.emptiest]
+    if not (labels[frames.contoured, 0] == Label.LV).any(axis=(1, 2)).all():
+        return True
+    right = (diastole == Label.RV).any(axis=(1, 2))
+    if (right[1] and not right[0]) or _shows_outflow(diastole, grid):
+        return True
+    # Valves that lie in the first slice in systole were a slice higher in diastole, unless the base hardly moves.
+    ejected = 1 - np.count_nonzero(systole == Label.LV) / np.count_nonzero(diastole == Label.LV)
+    return frames.span_the_beat and ejected * DESCENT_MM < slice_distance(grid) and _shows_outflow(systole, grid)
+
+
+def _shows_outflow(labels: Integers, grid: Grid) -> bool:
+    """Whether the first slice's wall has a gap or a thin stretch, beside the wall further down."""
+    top, lower = labels[0], labels[min(round(BELOW_OUTFLOW_MM / slice_distance(grid)), len(labels) - 1)]
+    if not (wall_mask(top).any() and np.any(lower == Label.LV)):
+        return False
+    top_mm, lower_mm = (
+        ray_lengths(wall_mask(plane), centroid(plane == Label.LV), grid.spacing[1:]) for plane in (top, lower)
+    )
+    thinnest_mm = ndimage.uniform_filter1d(top_mm, OUTFLOW_RAYS, mode="wrap").min()
+    return bool(thinnest_mm < OUTFLOW_WALL_SHARE * np.median(lower_mm))
 
 
 def plausibility_findings(result: AnalysisResult, labels: Integers, frames: Frames) -> list[Finding]:
@@ -97,6 +131,6 @@ def plausibility_findings(result: AnalysisResult, labels: Integers, frames: Fram
         doubt("mass-not-conserved", f"The wall's volume changes by {change:+.0%} in systole, and muscle keeps its own.")
     if "lv_volume_rate" in result.curves:
         step = np.abs(np.diff(result.curves["lv_volume"].values)).max()
-        if step > MAX_STEP_SHARE * value["lv_sv"]:
+        if step > max(MAX_STEP_SHARE, MAX_STROKES_PER_BEAT / len(labels)) * value["lv_sv"]:
             doubt("volume-jumps", f"The volume jumps by {step:.0f} mL between two frames.")
     return findings

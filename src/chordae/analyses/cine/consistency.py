@@ -5,7 +5,7 @@ import numpy as np
 from chordae.algorithms.parts import largest_part
 from chordae.core.arrays import Floats, Integers, Mask
 from chordae.core.labels import Label
-from chordae.measure.ventricle import base_comes_first, cavity_slices, enclosed_share
+from chordae.measure.ventricle import base_comes_first, cavity_slices, enclosed_share, solid_part
 
 MIN_ENCLOSED_SHARE = 0.5
 """Readers count a basal slice as ventricle if muscle surrounds at least half of its blood."""
@@ -15,22 +15,14 @@ MIN_FRAMES_FOR_FLICKER = 10
 
 def tidy(labels: Integers) -> Integers:
     """One frame with one left and one right ventricle, one solid cavity a slice, and no atrium."""
-    left = _largest((labels == Label.LV) | (labels == Label.MYOCARDIUM))
-    tidied = np.where(_largest(labels == Label.RV), Label.RV, 0).astype(np.uint8)
+    left = largest_part((labels == Label.LV) | (labels == Label.MYOCARDIUM), diagonal=True)
+    tidied = np.where(largest_part(labels == Label.RV, diagonal=True), Label.RV, 0).astype(np.uint8)
     for index in np.flatnonzero(left.any(axis=(1, 2))):
-        cavity = _filled(_largest(left[index] & (labels[index] == Label.LV)))
-        tidied[index][_largest(left[index])] = Label.MYOCARDIUM
+        cavity = solid_part(left[index] & (labels[index] == Label.LV), diagonal=True)
+        tidied[index][largest_part(left[index], diagonal=True)] = Label.MYOCARDIUM
         tidied[index][cavity] = Label.LV
     _clear_beyond_the_base(tidied)
     return tidied
-
-
-def _largest(mask: Mask) -> Mask:
-    return largest_part(mask, diagonal=True)
-
-
-def _filled(mask: Mask) -> Mask:
-    return ~_largest(~mask)
 
 
 def _clear_beyond_the_base(labels: Integers) -> None:
@@ -49,7 +41,7 @@ def _clear_beyond_the_base(labels: Integers) -> None:
 
 def clear_above_the_diastolic_base(frames: Integers) -> None:
     """The base only descends from end-diastole, so a slice that is above it then is above it throughout."""
-    fullest = frames[fullest_frame(np.count_nonzero(frames == Label.LV, axis=(2, 3)))]
+    fullest = frames[fullest_frame(np.count_nonzero(frames == Label.LV.value, axis=(2, 3)))]
     if np.any(fullest == Label.LV):
         base = cavity_slices(fullest)[0]
         above = frames[:, :base] if base_comes_first(fullest) else frames[:, base + 1 :]

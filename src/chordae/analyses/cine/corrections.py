@@ -2,14 +2,14 @@
 
 from dataclasses import replace
 
+from chordae.analyses.cine.found import Contours
 from chordae.analyses.cine.settings import Settings
-from chordae.analyses.cine.stack import Contours
 from chordae.core.corrections import PHASES
 from chordae.core.image import Image
 from chordae.core.labels import Label
 from chordae.core.request import Request
 from chordae.measure.insertions import INSERTIONS
-from chordae.measure.redrawn import CONTOURS, redrawn, require_cavities
+from chordae.measure.redrawn import CONTOURS, redrawn
 from chordae.measure.short_axis import StandardOrder
 
 EDITS = {"contour": CONTOURS, "erase": CONTOURS, "omit": ("",), "point": INSERTIONS, "phase": PHASES}
@@ -19,7 +19,6 @@ def correct(scan: Image, found: Contours, request: Request[Settings]) -> Contour
     order = StandardOrder.of(found.grid)
     before = order.standard(found.labels)
     labels = redrawn(before, order.grid, scan.timing, request.edits)
-    require_cavities(before, labels)
     blood = found.blood
     if blood is not None:
         # What a reader adds to the cavity is taken for blood.

@@ -14,14 +14,15 @@ from chordae.core.labels import Label
 from chordae.core.result import AnalysisResult, Curve, Measurement
 from chordae.core.views import Bullseye
 from chordae.measure.function import pump_function, why_no_function
-from chordae.measure.insertions import insertions_and_bearing
+from chordae.measure.insertions import add_insertions
 from chordae.measure.phases import extreme_frames
-from chordae.measure.segments import Bearing
+from chordae.measure.segments import Bearing, add_by_segment
 from chordae.measure.short_axis import slice_distance
-from chordae.measure.ventricle import MUSCLE_G_PER_ML, wall_mask
+from chordae.measure.ventricle import MUSCLE_G_PER_ML, base_comes_first, wall_mask
 from chordae.measure.wall import segment_thickness
 
 MIN_FRAMES_FOR_RATES = 12
+RATE_REACH_MS = 60
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +40,7 @@ class Frames:
         return self.fullest, self.emptiest
 
 
-def choose_frames(labels: Integers, timing: Timing, edits: Sequence[Edit] = ()) -> Frames:
+def choose_frames(labels: Integers, timing: Timing, edits: Sequence[Edit]) -> Frames:
     sizes = _counts(labels == Label.LV.value)
     contoured = sizes > 0
     fullest, emptiest = extreme_frames(sizes, timing, edits)
@@ -124,61 +125,40 @@ def add_flow(result: AnalysisResult, timing: Timing) -> None:
 
 
 def _rates_ml_per_s(volumes: Floats, times_ms: Floats) -> Floats:
-    """The slope of the line through each frame's neighbours within about 60 ms, around the closed beat.
+    """The slope of the line through each frame's neighbours within RATE_REACH_MS, around the closed beat.
 
     The base enters and leaves a slice between two frames; a plain difference would report that step as the peak.
     """
     step_ms = float(np.median(np.diff(times_ms)))
-    reach = int(np.clip(round(60 / step_ms), 1, len(volumes) // 10))
+    reach = int(np.clip(round(RATE_REACH_MS / step_ms), 1, len(volumes) // 10))
     offsets = np.arange(-reach, reach + 1)
     slopes = sum(offset * np.roll(volumes, -offset) for offset in offsets) / np.square(offsets).sum()
     return 1000 * slopes / step_ms
 
 
 def add_wall(
-    result: AnalysisResult,
-    labels: Integers,
-    grid: Grid,
-    frames: Frames,
-    orientation_known: bool,
-    edits: Sequence[Edit] = (),
+    result: AnalysisResult, labels: Integers, grid: Grid, frames: Frames, orientation_known: bool, edits: Sequence[Edit]
 ) -> None:
     """The right ventricle's insertions, and thickness and thickening by AHA segment."""
     if "lv_mass" not in result.measurements:
         return
-    insertions, bearing = insertions_and_bearing(labels, frames.fullest, grid, orientation_known, edits)
-    if insertions is not None:
-        result.points["rv_insertion"] = insertions
+    bearing = add_insertions(result, labels, frames.fullest, grid, orientation_known, edits)
 
+    def add(name: str, view: Bullseye, frame: int | None = None) -> None:
+        if np.isfinite(view.values).any():
+            result.measurements[name] = Measurement(float(np.nanmean(view.values)), view.unit, frame)
+            if bearing:
+                add_by_segment(result, name, view, frame)
+
+    # The taper tells base from apex less surely in systole.
+    base_first = base_comes_first(labels[frames.fullest])
     # Means over the whole wall hold however the segments are turned.
-    diastolic, systolic = (segment_thickness(labels[n], grid, bearing or Bearing(0, 1)) for n in frames.extremes)
-    views = [("wall_thickness", "Wall thickness", "mm", diastolic, frames.fullest)]
-    if frames.span_the_beat:
-        views = [
-            ("wall_thickness", "Wall thickness at end-diastole", "mm", diastolic, frames.fullest),
-            ("wall_thickness_es", "Wall thickness at end-systole", "mm", systolic, frames.emptiest),
-        ]
-    for name, title, unit, values, frame in views:
-        _add_by_segment(result, name, Bullseye(title, unit, values), frame, bearing)
-    if frames.span_the_beat:
-        thickening = Bullseye("Wall thickening", "%", 100 * (systolic / diastolic - 1))
-        _add_by_segment(result, "wall_thickening", thickening, None, bearing)
-    if bearing is None:
-        message = (
-            "The anterior wall cannot be told from the inferior one, which takes a true orientation in the header and "
-            "a right ventricle, so there are no AHA segments and the two rv_insertion points are in no known order."
-        )
-        result.findings.append(Finding("info", "no-aha-segments", message))
-
-
-def _add_by_segment(
-    result: AnalysisResult, name: str, view: Bullseye, frame: int | None, bearing: Bearing | None
-) -> None:
-    known = np.flatnonzero(np.isfinite(view.values))
-    if not len(known):
+    diastolic, systolic = (
+        segment_thickness(labels[frame], grid, bearing or Bearing(0, 1), base_first) for frame in frames.extremes
+    )
+    if not frames.span_the_beat:
+        add("wall_thickness", Bullseye("Wall thickness", "mm", diastolic), frames.fullest)
         return
-    result.measurements[name] = Measurement(float(view.values[known].mean()), view.unit, frame)
-    if bearing:
-        result.bullseyes.append(view)
-        for index in known:
-            result.measurements[f"{name}_aha{index + 1}"] = Measurement(float(view.values[index]), view.unit, frame)
+    add("wall_thickness", Bullseye("Wall thickness at end-diastole", "mm", diastolic), frames.fullest)
+    add("wall_thickness_es", Bullseye("Wall thickness at end-systole", "mm", systolic), frames.emptiest)
+    add("wall_thickening", Bullseye("Wall thickening", "%", 100 * (systolic / diastolic - 1)))

@@ -7,10 +7,10 @@ from threadpoolctl import threadpool_limits
 
 from chordae.analyses.cine.checks import check_found_a_ventricle, coverage_findings, plausibility_findings
 from chordae.analyses.cine.corrections import EDITS, correct
+from chordae.analyses.cine.found import Contours
 from chordae.analyses.cine.layout import INDEXED, layout
 from chordae.analyses.cine.measurements import add_flow, add_pure_blood_and_circle, add_volumes, add_wall, choose_frames
 from chordae.analyses.cine.settings import Settings
-from chordae.analyses.cine.stack import Contours
 from chordae.core.anatomy import Anatomy
 from chordae.core.image import Image
 from chordae.core.request import Request

@@ -1,11 +1,13 @@
 """The bright regions of one clustered slice, each a candidate for the blood pool."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import ndimage
 
 from chordae.algorithms.grey_clusters import boundaries, k_means, merge_alike
+from chordae.algorithms.parts import bounds
 from chordae.analyses.cine.settings import Settings
 from chordae.core.arrays import Floats, Mask
 
@@ -28,6 +30,9 @@ _ANGLES = np.linspace(0, 2 * np.pi, 32, endpoint=False)
 _DIRECTIONS = np.stack([np.sin(_ANGLES), np.cos(_ANGLES)], axis=1).astype(np.float32)
 FROM_CENTRE_MM = ((np.indices((PIXELS, PIXELS)) - (PIXELS - 1) / 2) * PIXEL_MM).astype(np.float32)
 _ALONG = np.tensordot(_DIRECTIONS, FROM_CENTRE_MM, 1)
+_NEAR_AXIS = np.hypot(*FROM_CENTRE_MM) < MAX_OFF_AXIS_MM
+_REACH = int(max(NECKS_MM) / PIXEL_MM)
+_DISCS = [np.hypot(*np.indices((2 * _REACH + 1,) * 2) - _REACH) * PIXEL_MM <= neck_mm for neck_mm in NECKS_MM]
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,23 +89,29 @@ def bright_regions(smooth: Floats, settings: Settings) -> list[Region]:
     return regions
 
 
-def _parts(bright: Mask) -> list[Mask]:
-    depth = ndimage.distance_transform_edt(bright) * PIXEL_MM
-    near_axis = np.hypot(*FROM_CENTRE_MM) < MAX_OFF_AXIS_MM
-    found = []
-    for neck in NECKS_MM:
-        cores, _ = ndimage.label(depth > neck)
-        for number in np.unique(cores[near_axis & (cores > 0)]):
+def _parts(bright: Mask) -> Iterator[Mask]:
+    for neck_mm, disc in zip(NECKS_MM, _DISCS, strict=True):
+        cores, _ = ndimage.label(ndimage.binary_erosion(bright, disc, border_value=1) if neck_mm else bright)
+        for number in np.flatnonzero(np.bincount(cores[_NEAR_AXIS])[1:]) + 1:
             part = cores == number
-            if neck:
-                part = ndimage.binary_dilation(part, iterations=round(neck / PIXEL_MM) + 1, mask=bright)
+            # Most parts are far too wide, and growing them back is the slowest step.
+            if max(np.ptp(np.flatnonzero(part.any(axis))) for axis in (0, 1)) * PIXEL_MM > 2 * MAX_RADIUS_MM:
+                continue
+            if neck_mm:
+                steps = round(neck_mm / PIXEL_MM) + 1
+                box = bounds(part, steps)
+                part[box] = ndimage.binary_dilation(part[box], iterations=steps, mask=bright[box])
             if np.count_nonzero(part) * PIXEL_MM**2 >= MIN_AREA_MM2:
-                found.append(part)
-    return found
+                yield part
+
+
+def _places_mm(mask: Mask) -> Floats:
+    """(2, pixels), as `FROM_CENTRE_MM[:, mask]` gives them but several times faster."""
+    return FROM_CENTRE_MM.reshape(2, -1).compress(mask.ravel(), axis=1)
 
 
 def _describe(blood: Mask, smooth: Floats, threshold: float) -> Region | None:
-    places = FROM_CENTRE_MM[:, blood]
+    places = _places_mm(blood)
     reach = (_DIRECTIONS @ places).max(axis=1) + np.float32(PIXEL_MM / 2)
     centre = 2 * reach @ _DIRECTIONS / len(reach)
     widths = reach + np.roll(reach, len(reach) // 2)
@@ -109,7 +120,7 @@ def _describe(blood: Mask, smooth: Floats, threshold: float) -> Region | None:
     depth = _depth_mm(reach)
     hull, band = depth > 0, (depth <= 0) & (depth > -WALL_MM)
     grey = float(smooth[blood].mean())
-    angles = np.arctan2(*(FROM_CENTRE_MM[:, band] - centre[:, None]))
+    angles = np.arctan2(*(_places_mm(band) - centre[:, None]))
     sectors = ((angles / (2 * np.pi) + 0.5) * SECTORS).astype(int) % SECTORS
     around = np.bincount(sectors, smooth[band], SECTORS) / np.maximum(np.bincount(sectors, minlength=SECTORS), 1) / grey
     return Region(

@@ -4,17 +4,15 @@ import numpy as np
 from scipy import ndimage
 
 from chordae.algorithms.parts import largest_part
-from chordae.algorithms.window import Window
-from chordae.analyses.scar.found import Wall, no_ventricle
+from chordae.analyses.scar.found import Wall
 from chordae.analyses.scar.settings import Settings
 from chordae.core.arrays import Floats, Integers
 from chordae.core.findings import Finding
 from chordae.core.labels import Label
-from chordae.core.progress import track
-from chordae.measure.stack import Stack
-from chordae.measure.ventricle import centroid, wall_mask
-from chordae.models.network import Network, contour_blur, load_network
-from chordae.models.network_search import search_for_ventricle
+from chordae.measure.stack import Stack, no_ventricle
+from chordae.measure.ventricle import centroid, solid_part, wall_mask
+from chordae.models.network import Network, load_network
+from chordae.models.network_search import blur_findings, search_for_ventricle
 
 RECENTRINGS = 2
 SCAR_FROM = 0.25
@@ -30,7 +28,7 @@ LEAST_AGREEMENT = 0.6
 
 def segment_by_network(stack: Stack, settings: Settings) -> Wall:
     network = load_network("scar")
-    centre = search_for_ventricle(stack, network) if stack.seed is None else stack.seed[1:]
+    centre = search_for_ventricle(stack, network)
     for _ in range(RECENTRINGS):
         labels = _contours(_Prediction(stack, network, centre, views=1))
         if not np.any(labels == Label.LV):
@@ -38,7 +36,7 @@ def segment_by_network(stack: Stack, settings: Settings) -> Wall:
         centre = centroid(labels == Label.LV)[1:]
     found = _Prediction(stack, network, centre, settings.views)
     labels = _contours(found)
-    findings = _doubts(found, labels) + network.provenance("labels")
+    findings = blur_findings(found.cavity, found.wall, UNSURE_BLUR, HOPELESS_BLUR) + network.provenance("labels")
     return Wall(_with_scar(labels, found, stack), "network", found.of(Label.RV) > 0.5, findings)
 
 
@@ -53,7 +51,7 @@ def scar_by_network(stack: Stack, given: Integers, settings: Settings) -> Wall:
             "The network does not see a wall where the given one lies, so scar comes from the half-maximum threshold. "
             "Check that the contours belong to this scan."
         )
-        return Wall(given, findings=[Finding("warning", "wall-not-recognised", message)])
+        return Wall(given, "threshold", findings=[Finding("warning", "wall-not-recognised", message)])
     return Wall(_with_scar(given, found, stack), "network", found.of(Label.RV) > 0.5, network.provenance("labels"))
 
 
@@ -62,10 +60,9 @@ class _Prediction:
 
     def __init__(self, stack: Stack, network: Network, centre: Floats, views: int) -> None:
         self._shape, self._classes = stack.grid.shape, list(network.labels)
-        self._window: Window = stack.window(centre, network.patch_pixels, network.pixel_mm)
+        self._window = stack.window(centre, network.patch_pixels, network.pixel_mm)
         inputs = network.inputs(self._window.cut(stack.frames[0]), stack.slice_mm)
-        each = [network.probabilities(inputs, view) for view in track("Contours", range(views), views)]
-        self._probabilities = np.mean(each, axis=0)
+        self._probabilities = network.probabilities(inputs, count=views)
         self.cavity, self.wall = self.of(Label.LV), self.of(Label.MYOCARDIUM, Label.SCAR, Label.NO_REFLOW)
 
     def of(self, *labels: Label) -> Floats:
@@ -80,8 +77,8 @@ def _contours(found: _Prediction) -> Integers:
     left = largest_part(found.cavity + found.wall > 0.5)
     labels = np.zeros(left.shape, np.uint8)
     for index in np.flatnonzero(left.any(axis=(1, 2))):
-        ventricle = ndimage.binary_fill_holes(largest_part(left[index]))
-        cavity = ndimage.binary_fill_holes(largest_part(ventricle & (found.cavity[index] > found.wall[index])))
+        ventricle = solid_part(left[index])
+        cavity = solid_part(ventricle & (found.cavity[index] > found.wall[index]))
         labels[index] = np.select([cavity, ventricle], [Label.LV, Label.MYOCARDIUM])
     return labels
 
@@ -94,13 +91,3 @@ def _with_scar(labels: Integers, found: _Prediction, stack: Stack) -> Integers:
     likely_mm3 = np.bincount(parts[chance > LIKELY_SCAR_FROM], minlength=parts.max() + 1) * stack.grid.voxel_volume
     scar = (likely_mm3 >= LEAST_LIKELY_SCAR_MM3)[parts]
     return np.select([scar & (dark > bright), scar], [Label.NO_REFLOW, Label.SCAR], labels).astype(np.uint8)
-
-
-def _doubts(found: _Prediction, labels: Integers) -> list[Finding]:
-    blur = contour_blur(found.cavity, found.wall)
-    if blur > HOPELESS_BLUR:
-        raise no_ventricle()
-    if blur > UNSURE_BLUR:
-        message = "The network is less sure of these contours than of a usual scan's. Check them on every slice."
-        return [Finding("warning", "uncertain-contours", message)]
-    return []

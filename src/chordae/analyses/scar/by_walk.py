@@ -8,13 +8,13 @@ from scipy import ndimage
 from chordae.algorithms.guided_walk import GuidedWalk
 from chordae.algorithms.sparse_shapes import ShapeRepository
 from chordae.analyses.scar.first_rings import Rings, fit_rings, refit
-from chordae.analyses.scar.found import Wall, no_ventricle
+from chordae.analyses.scar.found import Wall
 from chordae.analyses.scar.settings import Settings
 from chordae.core.arrays import Floats, Integers, Mask
 from chordae.core.findings import Finding
 from chordae.core.labels import Label
 from chordae.core.progress import track
-from chordae.measure.stack import Stack
+from chordae.measure.stack import Stack, no_ventricle
 from chordae.measure.ventricle_axis import likely_axes
 from chordae.models.wall_templates import draw_rings, read_templates
 
@@ -40,7 +40,7 @@ def segment_by_walk(stack: Stack, settings: Settings, templates: Floats | None) 
     evidence = float(rings.evidence.mean())
     if evidence < HOPELESS_EVIDENCE:
         raise no_ventricle()
-    labels = refined(stack, rings, held, repository_of(templates), settings)
+    labels = _refined(stack, rings, held, repository_of(templates), settings)
     message = (
         "The random walk's wall is often too thick, and blood or fat inside it reads as scar, even in a healthy heart. "
         "Check the slices; corrected contours can be given with --labels."
@@ -49,7 +49,7 @@ def segment_by_walk(stack: Stack, settings: Settings, templates: Floats | None) 
     if evidence < UNSURE_EVIDENCE:
         message = "The wall stands out less than in a usual scan, so the contours may be wrong. Check every slice."
         findings.append(Finding("warning", "uncertain-contours", message))
-    return Wall(labels, findings=findings)
+    return Wall(labels, "threshold", findings=findings)
 
 
 def repository_of(templates: Floats | None) -> ShapeRepository:
@@ -88,7 +88,7 @@ def _local_contrast(stack: Stack) -> Floats:
     return np.clip(detail / (spread + 0.1 * spread.mean() + 1e-12), -2, 2)
 
 
-def refined(stack: Stack, rings: Rings, held: range, repository: ShapeRepository, settings: Settings) -> Integers:
+def _refined(stack: Stack, rings: Rings, held: range, repository: ShapeRepository, settings: Settings) -> Integers:
     labels = np.zeros(stack.grid.shape, np.uint8)
     for index, centre, radii in track("Random walks", zip(held, rings.centres, rings.radii, strict=True), len(held)):
         window = stack.window(centre, PIXELS, PIXEL_MM)

@@ -3,7 +3,6 @@
 import numpy as np
 from scipy import ndimage
 
-from chordae.analyses.scar.found import no_ventricle
 from chordae.core.arrays import Integers
 from chordae.core.errors import Refusal
 from chordae.core.findings import Finding
@@ -13,11 +12,10 @@ from chordae.core.labels import Label
 from chordae.measure.enhancement import ENHANCED_SD, IN_PLANE, Enhancement, find_enhancement
 from chordae.measure.scar_extent import scar_mask
 from chordae.measure.short_axis import slice_distance
-from chordae.measure.stack import Stack
+from chordae.measure.stack import Stack, check_cavity, check_holds_the_seed, no_ventricle
 from chordae.measure.ventricle import cavity_slices, enclosed_share, wall_mask
 
 MIN_CAVITY_ML = 8.0
-MIN_LENGTH_MM = 25.0
 MIN_ENCLOSED_SHARE = 0.7
 SHORT_LENGTH_MM = 50.0
 OPEN_APEX_SHARE = 0.5
@@ -38,21 +36,17 @@ def check_is_one_frame(scan: Image) -> None:
         )
 
 
-def check_found_a_ventricle(labels: Integers, stack: Stack) -> None:
+def check_found_a_ventricle(labels: Integers, stack: Stack) -> Enhancement:
     """Refuse an automatic result that is no ventricle, or not the one that the seed marks."""
     cavity, wall = labels == Label.LV, wall_mask(labels)
-    held = np.flatnonzero(cavity.any(axis=(1, 2)))
-    if cavity.sum() * stack.grid.voxel_volume / 1000 < MIN_CAVITY_ML or len(held) * stack.slice_mm < MIN_LENGTH_MM:
-        raise no_ventricle()
-    if np.median([enclosed_share(cavity[index], wall[index]) for index in held]) < MIN_ENCLOSED_SHARE:
+    check_cavity(cavity, stack, MIN_CAVITY_ML)
+    if np.median([enclosed_share(cavity[index], wall[index]) for index in cavity_slices(labels)]) < MIN_ENCLOSED_SHARE:
         raise no_ventricle()
     enhancement = find_enhancement(stack.frames[0], labels, stack.spacing)
     if enhancement is None or enhancement.contrast < HOPELESS_CONTRAST_SD * enhancement.sd:
         raise no_ventricle()
-    if stack.seed is not None:
-        _, row, column = np.clip(np.round(stack.seed).astype(int), 0, np.array(stack.grid.shape) - 1)
-        if not cavity[:, row, column].any():
-            raise Refusal("The left ventricle that was found does not hold lv_seed. Move it to the cavity's centre.")
+    check_holds_the_seed(labels, stack)
+    return enhancement
 
 
 def coverage_findings(labels: Integers, grid: Grid) -> list[Finding]:
@@ -80,7 +74,7 @@ def coverage_findings(labels: Integers, grid: Grid) -> list[Finding]:
     return findings
 
 
-def enhancement_findings(labels: Integers, enhancement: Enhancement) -> list[Finding]:
+def enhancement_findings(enhancement: Enhancement) -> list[Finding]:
     """Whether the image can show scar, and whether it shows any that the labels lack."""
     if enhancement.contrast <= 0:
         message = (
@@ -95,7 +89,7 @@ def enhancement_findings(labels: Integers, enhancement: Enhancement) -> list[Fin
             "the n-SD figure reads low. Diffuse enhancement looks the same."
         )
         findings.append(Finding("warning", "low-contrast", message))
-    scar, wall = scar_mask(labels), wall_mask(labels)
+    scar, wall = scar_mask(enhancement.labels), wall_mask(enhancement.labels)
     near_scar = ndimage.binary_dilation(scar, IN_PLANE, max(round(BESIDE_SCAR_MM / enhancement.spacing[1:].mean()), 1))
     clear, faint = (
         np.count_nonzero(seen & enhancement.core & ~near_scar)

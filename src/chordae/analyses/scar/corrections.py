@@ -6,7 +6,7 @@ import numpy as np
 
 from chordae.analyses.scar.found import ScarAnatomy
 from chordae.analyses.scar.settings import Settings
-from chordae.analyses.scar.thresholds import with_scar_by_threshold
+from chordae.analyses.scar.thresholds import enhancement_of, with_scar_by_threshold
 from chordae.core.arrays import Integers
 from chordae.core.corrections import Edit, of_kind
 from chordae.core.errors import Refusal
@@ -15,7 +15,7 @@ from chordae.core.image import Image
 from chordae.core.labels import Label
 from chordae.core.request import Request
 from chordae.measure.insertions import INSERTIONS
-from chordae.measure.redrawn import CONTOURS, redrawn, require_cavities, slice_of
+from chordae.measure.redrawn import CONTOURS, redrawn, slice_of
 from chordae.measure.scar_extent import scar_mask
 from chordae.measure.short_axis import StandardOrder
 from chordae.measure.ventricle import wall_mask
@@ -35,16 +35,14 @@ EDITS = {
 def correct(scan: Image, found: ScarAnatomy, request: Request[Settings]) -> ScarAnatomy:
     """Contours come first, then thresholded scar is sought again inside them, and the brush has the last word."""
     order = StandardOrder.of(found.grid)
-    before, grid = order.standard(found.labels), order.grid
-    frames = redrawn(before, grid, scan.timing, request.edits)
-    require_cavities(before, frames)
-    labels = frames[0]
+    grid = order.grid
+    (labels,) = redrawn(order.standard(found.labels), grid, scan.timing, request.edits)
     remote = {slice_of(edit, grid): grid.to_index(edit.place)[1:] for edit in of_kind(request.edits, "remote")}
     if request.edits[-1].kind == "remote" and not np.any(labels[slice_of(request.edits[-1], grid)] == Label.LV):
         raise Refusal("That slice has no wall round a cavity to take remote muscle from. Choose one that has.")
     if found.scar_source == "threshold":
         labels[scar_mask(labels)] = Label.MYOCARDIUM
-        labels = with_scar_by_threshold(labels, found.stack, remote)
+        labels = with_scar_by_threshold(enhancement_of(labels, found.stack, remote))
     for stroke in of_kind(request.edits, "paint"):
         _paint(labels[slice_of(stroke, grid)], grid, stroke)
     return replace(found, labels=order.stored(labels[None]), remote=remote)

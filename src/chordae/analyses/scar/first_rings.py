@@ -13,6 +13,7 @@ from scipy import ndimage
 from chordae.algorithms.viterbi import best_path
 from chordae.analyses.scar.ring_scores import INNER, RADII_MM, STEP_MM, THICKNESS, ray_features, ring_scores
 from chordae.core.arrays import Floats, Integers
+from chordae.core.threads import each_frame
 from chordae.measure.stack import Stack
 from chordae.measure.wall import RAY_ANGLES
 from chordae.models.wall_templates import draw_rings
@@ -30,6 +31,7 @@ APICAL_NARROWING = 8.0
 RAY_STIFFNESS = np.array([0.3, 0.075])
 OFF_CIRCLE_COST = 0.03
 SHAPE_BLUR_MM = 10.0
+PLACE_BATCHES = 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +55,7 @@ def fit_rings(stack: Stack, axis: Floats, rough: Floats | None = None) -> Rings:
     images = _graded([window.cut(plane) for window, plane in zip(windows, stack.frames[0], strict=True)], rough)
     shifts_mm = np.array(list(product(SHIFTS_MM, SHIFTS_MM)))
     places = (PIXELS - 1) / 2 + shifts_mm / PIXEL_MM
-    scores = np.array([_circle_scores(image, places) for image in images])
+    scores = np.array(each_frame("First rings", lambda index: _circle_scores(images[index], places), len(images)))
     scores -= OFF_AXIS_COST * np.square(shifts_mm).sum(axis=1)[:, None, None]
     circles = _best_circles(scores.reshape(len(axis), len(SHIFTS_MM), -1, *scores.shape[2:]), stack.slice_mm)
     fits = []
@@ -88,10 +90,8 @@ def _graded(crops: list[Floats], rough: Floats | None) -> Floats:
     if rough is not None:
         # Without a ring, lung or fluid may have been taken for muscle.
         for index, (cavity, wall) in enumerate(zip(*draw_rings(rough, PIXELS, PIXEL_MM), strict=True)):
-            blood[index], muscle[index] = (
-                np.quantile(images[index, cavity], 0.72),
-                np.quantile(images[index, wall], 0.48),
-            )
+            blood[index] = np.quantile(images[index, cavity], 0.72)
+            muscle[index] = np.quantile(images[index, wall], 0.48)
     # The floors keep noise from being stretched into edges where there is no blood.
     contrast = np.maximum(blood - muscle, 0.3 * (brightest - muscle))
     contrast = np.maximum(contrast, max(0.4 * np.median(contrast), 1e-12))
@@ -101,12 +101,14 @@ def _graded(crops: list[Floats], rough: Floats | None) -> Floats:
 def _polar(image: Floats, centres: Floats) -> Floats:
     """(centres, angles, radii)."""
     rays = np.stack([np.sin(ANGLES), np.cos(ANGLES)])[:, None, :, None] * RADII_MM / PIXEL_MM
-    return ndimage.map_coordinates(image, centres.T[:, :, None, None] + rays, order=1, mode="nearest")
+    return ndimage.map_coordinates(image, centres.T[:, :, None, None] + rays, np.float32, order=1, mode="nearest")
 
 
 def _circle_scores(image: Floats, places: Floats) -> Floats:
     """(places, inner radii, thicknesses)."""
-    features = ray_features(_polar(image, places), slack=True).mean(axis=2)
+    # A few places at a time, so that the work stays in the processor's cache.
+    batches = np.array_split(_polar(image, places), PLACE_BATCHES)
+    features = np.hstack([ray_features(polar, slack=True).mean(axis=2) for polar in batches])
     # Vessels and trabeculae fit a small circle more easily than a ventricle fits a large one.
     return ring_scores(features) * np.minimum(INNER[:, None] * STEP_MM / 20 + 0.5, 1) ** 0.5
 

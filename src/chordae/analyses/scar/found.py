@@ -1,11 +1,10 @@
-"""What each way of finding the wall and its scar gives: labels on the stack, or a refusal."""
+"""What each way of finding the wall and its scar gives."""
 
 from dataclasses import dataclass, field
 from typing import Literal
 
 from chordae.core.anatomy import Anatomy
 from chordae.core.arrays import Floats, Integers, Mask
-from chordae.core.errors import Refusal
 from chordae.core.findings import Finding
 from chordae.measure.stack import Stack
 
@@ -17,8 +16,8 @@ class Wall:
     """(slices, rows, columns) in standard order."""
 
     labels: Integers
-    scar_source: ScarSource | None = None
-    """None while scar is still to be found."""
+    scar_source: ScarSource
+    """A method that leaves scar to the threshold draws none."""
     right: Mask | None = None
     """The right ventricle, which only orients the segments."""
     findings: list[Finding] = field(default_factory=list)
@@ -31,10 +30,3 @@ class ScarAnatomy(Anatomy):
     right: Mask | None
     remote: dict[int, Floats] = field(default_factory=dict)
     """By slice, the (row, column) toward which a reader moved the remote region."""
-
-
-def no_ventricle() -> Refusal:
-    return Refusal(
-        "No left ventricle was found that could be trusted. Check that this is a short-axis late-enhancement stack "
-        "with bright blood; if it is, place lv_seed in the cavity with --points, or give contours with --labels."
-    )

@@ -4,20 +4,24 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from chordae.core.arrays import Floats, Integers, Mask
+from chordae.analyses.scar.right_ventricle import right_by_grey
+from chordae.core.arrays import Mask
 from chordae.core.corrections import Edit
 from chordae.core.findings import Finding
 from chordae.core.grid import Grid
+from chordae.core.image import Image
 from chordae.core.labels import Label
 from chordae.core.result import AnalysisResult, Measurement
 from chordae.core.views import Bullseye
 from chordae.measure.enhancement import Enhancement
-from chordae.measure.insertions import insertions_and_bearing
+from chordae.measure.insertions import INSERTIONS, add_insertions
 from chordae.measure.scar_extent import ray_transmurality, scar_mask, segment_extent, segment_transmurality
+from chordae.measure.segments import add_by_segment
 from chordae.measure.ventricle import MUSCLE_G_PER_ML, wall_mask
 
 
-def add_masses(result: AnalysisResult, labels: Integers, enhancement: Enhancement, grid: Grid, sd: float) -> None:
+def add_masses(result: AnalysisResult, enhancement: Enhancement, grid: Grid, sd: float) -> None:
+    labels = enhancement.labels
     wall, scar = wall_mask(labels), scar_mask(labels)
 
     def add(name: str, part: Mask, ending: str = "") -> None:
@@ -40,26 +44,24 @@ def _mass(part: Mask, grid: Grid) -> Measurement:
 
 
 def add_segments(
-    result: AnalysisResult, labels: Integers, grid: Grid, orientation_known: bool, edits: Sequence[Edit] = ()
-) -> bool:
-    """The insertions, and extent and transmurality by AHA segment if they can be told. `labels` hold the RV."""
-    insertions, bearing = insertions_and_bearing(labels[None], 0, grid, orientation_known, edits)
-    if insertions is not None:
-        result.points["rv_insertion"] = insertions
+    result: AnalysisResult, enhancement: Enhancement, right: Mask | None, scan: Image, grid: Grid, edits: Sequence[Edit]
+) -> None:
+    """The insertions, and extent and transmurality by AHA segment if they can be told.
+
+    The right ventricle that orients them is a drawn one, else the network's `right`, else found by its grey level.
+    """
+    labels = enhancement.labels
+    by_grey = not np.any(labels == Label.RV) and (right is None or not right.any())
+    if by_grey:
+        right = right_by_grey(enhancement)
+    if right is not None and not np.any(labels == Label.RV):
+        labels = np.where(right & (labels == Label.BACKGROUND), Label.RV.value, labels)
+    bearing = add_insertions(result, labels[None], 0, grid, scan.orientation_known, edits)
     if bearing is None:
-        message = (
-            "The anterior wall cannot be told from the inferior one, which takes a true orientation in the header and "
-            "a right ventricle, so there are no AHA segments. "
-        )
-        message += "Nor is there an rv_insertion." if insertions is None else "rv_insertion is in no known order."
-        result.findings.append(Finding("info", "no-aha-segments", message))
-        return False
-    _add_by_segment(result, "scar_percent", "Scar extent", segment_extent(labels, grid, bearing))
-    _add_by_segment(result, "scar_transmurality", "Transmurality of scar", segment_transmurality(labels, grid, bearing))
-    return True
-
-
-def _add_by_segment(result: AnalysisResult, name: str, title: str, values: Floats) -> None:
-    result.bullseyes.append(Bullseye(title, "%", values))
-    for index in np.flatnonzero(np.isfinite(values)):
-        result.measurements[f"{name}_aha{index + 1}"] = Measurement(float(values[index]), "%")
+        return
+    extent, transmurality = segment_extent(labels, grid, bearing), segment_transmurality(labels, grid, bearing)
+    add_by_segment(result, "scar_percent", Bullseye("Scar extent", "%", extent))
+    add_by_segment(result, "scar_transmurality", Bullseye("Transmurality of scar", "%", transmurality))
+    if by_grey and not any(edit.name == INSERTIONS[0] for edit in edits):
+        message = "The right ventricle was found by its grey level alone, so the segments may be turned. Check them."
+        result.findings.append(Finding("warning", "approximate-segments", message))

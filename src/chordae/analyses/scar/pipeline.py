@@ -15,21 +15,17 @@ from chordae.analyses.scar.corrections import EDITS, correct
 from chordae.analyses.scar.found import ScarAnatomy, Wall
 from chordae.analyses.scar.layout import INDEXED, layout
 from chordae.analyses.scar.measurements import add_masses, add_segments
-from chordae.analyses.scar.right_ventricle import right_by_grey
+from chordae.analyses.scar.outflow import open_the_outflow
 from chordae.analyses.scar.settings import Settings
 from chordae.analyses.scar.thresholds import enhancement_of, with_scar_by_threshold
-from chordae.core.anatomy import Anatomy
 from chordae.core.corrections import WithRegions, of_kind
 from chordae.core.errors import Refusal
-from chordae.core.findings import Finding
 from chordae.core.image import Image
-from chordae.core.labels import Label
 from chordae.core.request import Request
 from chordae.core.result import AnalysisResult
 from chordae.measure.enhancement import Enhancement
 from chordae.measure.function import indexed
 from chordae.measure.given_labels import checked_labels
-from chordae.measure.insertions import INSERTIONS
 from chordae.measure.scar_extent import scar_mask
 from chordae.measure.short_axis import StandardOrder
 from chordae.measure.slice_cuts import slice_cuts
@@ -42,7 +38,7 @@ BLACK, WHITE = -0.4, 1.9
 """Where muscle is 0 and blood is 1."""
 
 
-def segment(scan: Image, request: Request[Settings]) -> Anatomy:
+def segment(scan: Image, request: Request[Settings]) -> ScarAnatomy:
     """Label the left ventricle's cavity, wall, scar and no-reflow on the scan's own grid."""
     order = StandardOrder.of(scan.grid)
     check_is_a_stack(scan, order.grid)
@@ -51,40 +47,27 @@ def segment(scan: Image, request: Request[Settings]) -> Anatomy:
     # Idle BLAS threads spin, and would take the cores from the network's. The walk's matrices are too small for them.
     with threadpool_limits(1):
         found = _find_wall(stack, request) if request.labels is None else _given_wall(stack, request.labels, request)
-    labels = found.labels if found.scar_source else with_scar_by_threshold(found.labels, stack, {})
     return ScarAnatomy(
         scan.grid,
-        order.stored(labels[None]),
+        order.stored(found.labels[None]),
         findings=found.findings,
         stack=stack,
-        scar_source=found.scar_source or "threshold",
+        scar_source=found.scar_source,
         right=found.right,
     )
 
 
-def measure(scan: Image, anatomy: Anatomy, request: Request[Settings]) -> AnalysisResult:
+def measure(scan: Image, anatomy: ScarAnatomy, request: Request[Settings]) -> AnalysisResult:
     order = StandardOrder.of(anatomy.grid)
     labels, grid = np.ascontiguousarray(order.standard(anatomy.labels)[0]), order.grid
-    if not isinstance(anatomy, ScarAnatomy):
-        stack = _from_zero(read_stack(scan, order))
-        anatomy = ScarAnatomy(**vars(anatomy), stack=stack, scar_source="given", right=None)
     method = request.method if request.labels is None else "labels"
     painted = bool(of_kind(request.edits, "paint"))
     result = AnalysisResult(method, layout(method, anatomy.scar_source, request.settings.sd, painted))
     enhancement = enhancement_of(labels, anatomy.stack, anatomy.remote)
-    add_masses(result, labels, enhancement, grid, request.settings.sd)
+    add_masses(result, enhancement, grid, request.settings.sd)
     result.measurements |= indexed(result.measurements, INDEXED, request.body_surface_m2)
-    result.findings += anatomy.findings + enhancement_findings(labels, enhancement) + coverage_findings(labels, grid)
-
-    right = labels == Label.RV if np.any(labels == Label.RV) else anatomy.right
-    by_grey = right is None or not right.any()
-    right = right_by_grey(enhancement) if by_grey else right
-    oriented = labels if right is None else np.where(right & (labels == 0), Label.RV, labels)
-    placed = any(edit.name == INSERTIONS[0] for edit in request.edits)
-    if add_segments(result, oriented, grid, scan.orientation_known, request.edits) and by_grey and not placed:
-        message = "The right ventricle was found by its grey level alone, so the segments may be turned. Check them."
-        result.findings.append(Finding("warning", "approximate-segments", message))
-
+    result.findings += anatomy.findings + enhancement_findings(enhancement) + coverage_findings(labels, grid)
+    add_segments(result, enhancement, anatomy.right, scan, grid, request.edits)
     regions = {"remote_muscle": order.stored(enhancement.remote[None])}
     result.anatomy = WithRegions(
         anatomy.grid, anatomy.labels, result.points, findings=anatomy.findings, regions=regions
@@ -97,8 +80,7 @@ def _windowed(stack: Stack, enhancement: Enhancement) -> Stack:
     """For the pictures: muscle nearly black and blood light grey, as readers set it."""
     if enhancement.contrast <= 0:
         return stack
-    relative = enhancement.excess / enhancement.slice_contrast[:, None, None]
-    return replace(stack, frames=np.clip(relative, BLACK, WHITE)[None] - BLACK)
+    return replace(stack, frames=np.clip(enhancement.relative, BLACK, WHITE)[None] - BLACK)
 
 
 def _from_zero(stack: Stack) -> Stack:
@@ -118,8 +100,11 @@ def _find_wall(stack: Stack, request: Request[Settings]) -> Wall:
         from chordae.analyses.scar.by_network import segment_by_network
 
         found = segment_by_network(stack, request.settings)
-    check_found_a_ventricle(found.labels, stack)
-    return found
+    enhancement = check_found_a_ventricle(found.labels, stack)
+    if found.scar_source == "threshold":
+        enhancement = replace(enhancement, labels=with_scar_by_threshold(enhancement))
+    labels, findings = open_the_outflow(enhancement)
+    return replace(found, labels=labels, findings=found.findings + findings)
 
 
 def _given_wall(stack: Stack, given: Image, request: Request[Settings]) -> Wall:
@@ -128,8 +113,11 @@ def _given_wall(stack: Stack, given: Image, request: Request[Settings]) -> Wall:
         raise Refusal("The label map has no myocardium (label 2), and scar is sought inside it. Draw the epicardium.")
     if scar_mask(labels).any():
         return Wall(labels, "given")
-    if request.method == "random-walk":
-        return Wall(labels)
-    from chordae.analyses.scar.by_network import scar_by_network
+    found = Wall(labels, "threshold")
+    if request.method == "network":
+        from chordae.analyses.scar.by_network import scar_by_network
 
-    return scar_by_network(stack, labels, request.settings)
+        found = scar_by_network(stack, labels, request.settings)
+    if found.scar_source == "threshold":
+        found.labels = with_scar_by_threshold(enhancement_of(labels, stack, {}))
+    return found

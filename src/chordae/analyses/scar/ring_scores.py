@@ -1,12 +1,11 @@
 """How well a wall of each radius and thickness fits rays through an image in which muscle is 0 and blood is 1."""
 
 import numpy as np
-from scipy import ndimage
 
 from chordae.core.arrays import Floats
 
 STEP_MM = 1.4
-RADII_MM = np.arange(44) * STEP_MM
+RADII_MM = np.arange(44, dtype=np.float32) * STEP_MM
 INNER = np.arange(3, 30)
 """Steps from the centre to the endocardium."""
 THICKNESS = np.arange(3, 14)
@@ -28,10 +27,13 @@ def ray_features(polar: Floats, slack: bool = False) -> Floats:
     rise, fall = np.maximum(slope, 0), np.maximum(-slope, 0)
     edges = np.array([fall * np.clip(polar / 0.3, 0, 1) * (1 - bright), 1.4 * rise + 0.7 * fall])
     if slack:
-        edges = (edges + ndimage.maximum_filter1d(edges, 3)) / 2
+        nearby = edges.copy()
+        np.maximum(nearby[..., 1:], edges[..., :-1], out=nearby[..., 1:])
+        np.maximum(nearby[..., :-1], edges[..., 1:], out=nearby[..., :-1])
+        edges = (edges + nearby) / 2
     cavity = 0.2 * np.cumsum(blood * (RADII_MM + 1), axis=-1) / np.cumsum(RADII_MM + 1)
     cavity -= 0.05 * np.cumsum(bright, axis=-1)
-    return np.array([edges[0] + cavity, edges[1], np.cumsum(0.85 * muscle + bright - 0.1 * black, axis=-1)], np.float32)
+    return np.array([edges[0] + cavity, edges[1], np.cumsum(0.85 * muscle + bright - 0.1 * black, axis=-1)])
 
 
 def ring_scores(features: Floats) -> Floats:

@@ -16,12 +16,12 @@ def enhancement_of(labels: Integers, stack: Stack, remote: dict[int, Floats]) ->
     return found
 
 
-def with_scar_by_threshold(labels: Integers, stack: Stack, remote: dict[int, Floats]) -> Integers:
-    enhancement = enhancement_of(labels, stack, remote)
+def with_scar_by_threshold(enhancement: Enhancement) -> Integers:
     if enhancement.contrast <= 0:
         raise Refusal(
             "Blood is no brighter than muscle inside these contours, so no threshold can be trusted to find scar. "
             "Check the contours and the series, or draw scar as label 9 and give it with --labels."
         )
     scar = enhancement.by_half_maximum()
-    return np.select([enhancement.no_reflow_in(scar), scar], [Label.NO_REFLOW, Label.SCAR], labels).astype(np.uint8)
+    dark = enhancement.no_reflow_in(scar)
+    return np.select([dark, scar], [Label.NO_REFLOW, Label.SCAR], enhancement.labels).astype(np.uint8)
