@@ -6,8 +6,8 @@ from pathlib import Path
 import nibabel
 import numpy as np
 from scipy import ndimage
-from scipy.spatial.transform import Rotation
 
+from chordae.algorithms.alignment import Transform, horn_alignment
 from chordae.core.arrays import Floats, Integers, Points
 from chordae.core.grid import Grid
 from chordae.core.labels import Label
@@ -32,16 +32,12 @@ def read_heart(path: Path) -> tuple[dict[str, Points], Integers, Grid]:
     return parts, labels, grid
 
 
-def similarity(source: Points, target: Points) -> tuple[Floats, Floats]:
-    """The matrix and shift for which `source @ matrix + shift` lies on `target`, at its size."""
-    centred, aim = source - source.mean(axis=0), target - target.mean(axis=0)
-    matrix = Rotation.align_vectors(aim, centred)[0].as_matrix().T * np.linalg.norm(aim) / np.linalg.norm(centred)
-    return matrix, target.mean(axis=0) - source.mean(axis=0) @ matrix
+def similarity(source: Points, target: Points) -> Transform:
+    return horn_alignment(source, target, np.ones(len(source)))
 
 
 def moved_onto(source: Points, target: Points) -> Points:
-    matrix, shift = similarity(source, target)
-    return source @ matrix + shift
+    return similarity(source, target)(source)
 
 
 def align(shapes: Points) -> Points:
@@ -61,9 +57,9 @@ def principal_modes(aligned: Points) -> Floats:
     return modes[:MODE_COUNT].reshape(MODE_COUNT, -1, 3)
 
 
-def signed_distances(labels: Integers, grid: Grid, matrix: Floats, shift: Floats) -> dict[str, Floats]:
-    """Distances on the model's grid, whose points `matrix` and `shift` take into this heart."""
-    indices = grid.to_index(GRID.to_world(np.moveaxis(np.indices(GRID.shape), 0, -1)) @ matrix + shift)
+def signed_distances(labels: Integers, grid: Grid, into_heart: Transform) -> dict[str, Floats]:
+    """Distances on the model's grid, whose points `into_heart` takes to their place in these labels."""
+    indices = grid.to_index(into_heart(GRID.to_world(np.moveaxis(np.indices(GRID.shape), 0, -1))))
     aligned = ndimage.map_coordinates(labels, np.moveaxis(indices, -1, 0), order=0)
     distances = {}
     for name, members in STRUCTURES.items():
@@ -101,7 +97,7 @@ def main() -> None:
     aligned = align(shapes)
     mean = aligned.mean(axis=0)
     each = [
-        signed_distances(labels, grid, *similarity(mean, shape))
+        signed_distances(labels, grid, similarity(mean, shape))
         for (_, labels, grid), shape in zip(hearts, shapes, strict=True)
     ]
     distances = {name: np.mean([heart[name] for heart in each], axis=0) for name in STRUCTURES}

@@ -2,6 +2,8 @@ import itertools
 
 import numpy as np
 import pytest
+from scipy import sparse
+from scipy.sparse.csgraph import maximum_flow
 from scipy.spatial.transform import Rotation
 
 from chordae.algorithms import surfaces
@@ -30,6 +32,11 @@ def test_a_surface_is_watertight_with_2_mm_edges_and_the_masks_volume(ball_with_
     ends = mesh.vertices[surfaces.shared_edges(mesh.faces)[0]]
     assert np.linalg.norm(ends[:, 0] - ends[:, 1], axis=1).mean() == pytest.approx(2, abs=0.3)
     assert surfaces.enclosed_volume(mesh.vertices, mesh.faces) == pytest.approx(mask.sum(), rel=0.02)
+
+
+def test_faces_point_outward_on_axes_of_either_hand(ball_with_vessel):
+    mesh = surfaces.surface_of(ball_with_vessel[0], Grid(GRID.shape, GRID.affine * [-1, 1, 1, 1]))
+    assert surfaces.enclosed_volume(mesh.vertices, mesh.faces) > 0
 
 
 def test_curvature_is_negative_in_the_crease_and_the_vessel_is_thin(ball_with_vessel):
@@ -81,6 +88,21 @@ def test_the_cut_has_the_least_energy_of_all_labellings(seed):
 
     least = min(energy(np.array(labels)) for labels in itertools.product([False, True], repeat=10))
     assert energy(min_cut(edges, costs, preference)) == pytest.approx(least)
+
+
+def test_the_cut_of_a_large_graph_costs_its_maximum_flow():
+    rng, nodes = np.random.default_rng(0), np.arange(3600).reshape(60, 60)
+    edges = np.vstack([np.column_stack([side[:-1].ravel(), side[1:].ravel()]) for side in (nodes, nodes.T)])
+    costs = rng.integers(0, 60, len(edges))
+    preference = rng.integers(-9, 10, nodes.size) + np.sign(nodes.ravel() % 60 - 30)
+    side = min_cut(edges, costs.astype(float), preference.astype(float))
+    energy = costs[side[edges[:, 0]] != side[edges[:, 1]]].sum() + abs(preference)[side != (preference > 0)].sum()
+
+    source, sink = nodes.size, nodes.size + 1
+    ends = np.vstack([edges, np.column_stack([nodes.ravel(), np.where(preference > 0, source, sink)])])
+    graph = sparse.csr_array((np.r_[costs, abs(preference)], ends.T), shape=(sink + 1,) * 2, dtype=np.int32)
+    assert energy == maximum_flow(graph + graph.T, source, sink).flow_value
+    assert 0.3 < side.mean() < 0.7
 
 
 def test_a_stray_frame_is_outvoted_and_a_sharp_peak_survives_smoothing():

@@ -4,9 +4,9 @@ from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 from chordae.algorithms import morphology
-from chordae.algorithms.basins import share_out, split_at_necks
+from chordae.algorithms.basins import double_labels, share_out, split_at_necks
 from chordae.algorithms.gamma_mixture import fit_gamma_mixture
-from chordae.algorithms.sampling import resample, sample
+from chordae.algorithms.sampling import nearest, resample, sample, sample_lines
 from chordae.core.grid import Grid
 
 
@@ -48,6 +48,11 @@ def test_a_dumbbell_parts_at_its_neck_only_if_that_is_narrow():
         assert share_out(depth, marks)[12, 12, [0, 6, 43]].tolist() == [0, 4, 6]
 
 
+def test_a_fine_voxel_takes_the_label_of_the_deepest_coarse_one_beside_it():
+    labels, depth = np.array([[[[1, 4, 6]]], [[[9, 2, 5]]]], np.uint8)
+    assert double_labels(labels, depth, (1, 2, 6)).tolist() == [[[1, 1, 4, 6, 6, 6]] * 2]
+
+
 @pytest.mark.parametrize("means", [(80, 420), (60, 230, 480)])
 def test_the_mixture_finds_its_components_and_their_number(means):
     rng = np.random.default_rng(0)
@@ -68,3 +73,16 @@ def test_resampling_keeps_a_linear_field_in_place(turn):
     assert resample(field(grid), grid, inner, -1024) == pytest.approx(field(inner), abs=0.51)
     assert (resample(field(grid), grid, Grid.axial((3, 3, 3), centre + 200, 1.0), -1024) == -1024).all()
     assert sample(field(grid), grid, centre[None])[0] == pytest.approx(centre @ [7, -11, 5], abs=1e-3)
+
+
+def test_lines_are_read_as_scipy_reads_their_points():
+    rng = np.random.default_rng(0)
+    volume, grid = rng.random((9, 11, 13)), Grid.axial((9, 11, 13), np.array([-6.0, -5, -8]), np.array([2.0, 1, 1]))
+    starts, directions, distances = rng.normal(size=(5, 1, 3)), rng.normal(size=(7, 3)), np.linspace(0, 9, 12)
+    points = starts[..., None, :] + directions[:, None] * distances[:, None]
+    inside = grid.contains(points)
+    assert 0.2 < inside.mean() < 0.8
+    smooth = ndimage.map_coordinates(volume, np.moveaxis(grid.to_index(points), -1, 0), order=1, mode="nearest")
+    assert sample_lines(volume, grid, starts, directions, distances, -1) == pytest.approx(np.where(inside, smooth, -1))
+    whole = sample_lines(volume, grid, starts, directions, distances, 0, whole=True)
+    assert whole == pytest.approx(nearest(volume, grid, points))

@@ -49,7 +49,7 @@ def test_temporal_edges_mend_a_frame_that_is_misled(beat):
     settings = Settings()
     frames = tracking.read_frames(beat.image, settings)
     graph = frames[4].graph
-    height = frames[4].fit.valve(Label.LA).height_and_radius(graph.midpoints)[0]
+    height = frames[4].fit.valve(Label.LA).from_world(graph.midpoints)[1]
     lure = np.where(abs(height - 11) < 3, 0.1, 1.0)
     frames[4] = replace(frames[4], graph=replace(graph, lengths=graph.lengths * lure))
     links = tracking.link_all(frames, beat.image, settings)

@@ -39,13 +39,24 @@ def horn_alignment(source: Points, target: Points, weights: Floats) -> Transform
     system[1:, 1:] = moments + moments.T - np.trace(moments) * np.eye(3)
     quaternion = np.linalg.eigh(system)[1][:, -1]
     real, axis = quaternion[0], quaternion[1:]
-    rotation = (2 * real**2 - 1) * np.eye(3) + 2 * np.outer(axis, axis) + 2 * real * np.cross(np.eye(3), axis)
+    rotation = (2 * real**2 - 1) * np.eye(3) + 2 * np.outer(axis, axis) + 2 * real * cross_matrix(axis)
     matrix = rotation * np.sqrt((weights @ target**2).sum() / (weights @ source**2).sum())
     return Transform(matrix, target_centre - matrix @ source_centre)
 
 
+def lengths(vectors: Floats) -> Floats:
+    """Along the last axis. Several times faster than `np.linalg.norm` on many short vectors."""
+    return np.sqrt(np.einsum("...i,...i", vectors, vectors))
+
+
+def cross_matrix(vector: Vector) -> Floats:
+    """The matrix that takes x to `vector` × x."""
+    x, y, z = vector
+    return np.array([[0, -z, y], [z, 0, -x], [-y, x, 0]])
+
+
 def unit(vectors: Floats) -> Floats:
-    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)
+    return vectors / np.maximum(lengths(vectors), 1e-12)[..., None]
 
 
 def plane_normal(points: Points, toward: Vector) -> Vector:
@@ -59,4 +70,4 @@ def axes_about(normal: Vector, first: Vector) -> Floats:
     """Right-handed unit rows (u, v, normal), with u as near to the direction `first` as may be."""
     normal = unit(normal)
     across = unit(first - normal * (first @ normal))
-    return np.stack([across, np.cross(normal, across), normal])
+    return np.array([across, cross_matrix(normal) @ across, normal])

@@ -59,7 +59,8 @@ def split_at_necks(squared_depth: Array, neck: float, least_radius: float) -> In
     """
     roots = _basins(squared_depth, np.zeros(squared_depth.shape, np.uint8), neck**2, least_radius**2)[0]
     lobes = np.zeros(roots.shape, np.int32)
-    lobes[roots >= 0] = np.unique(roots[roots >= 0], return_inverse=True)[1] + 1
+    own = roots[roots >= 0]
+    lobes[roots >= 0] = np.searchsorted(np.unique(own), own) + 1
     return lobes
 
 
@@ -69,19 +70,12 @@ def share_out(squared_depth: Array, marks: Integers) -> Integers:
     return np.where(roots >= 0, root_marks[roots], 0)
 
 
-@kernel()
-def double_labels(labels: Array, depth: Array, mask: Array) -> Array:
-    """Carry labels from every second voxel to all of `mask`: each takes that of the deepest coarse voxel beside it."""
-    fine = np.zeros(mask.shape, np.uint8)
-    for z in range(mask.shape[0]):
-        for y in range(mask.shape[1]):
-            for x in range(mask.shape[2]):
-                if not mask[z, y, x]:
-                    continue
-                best = 0
-                for k in range(z // 2, min((z + 1) // 2 + 1, labels.shape[0])):
-                    for j in range(y // 2, min((y + 1) // 2 + 1, labels.shape[1])):
-                        for i in range(x // 2, min((x + 1) // 2 + 1, labels.shape[2])):
-                            if depth[k, j, i] > best:
-                                best, fine[z, y, x] = depth[k, j, i], labels[k, j, i]
-    return fine
+def double_labels(labels: Array, depth: Array, shape: tuple[int, ...]) -> Array:
+    """Carry labels from every second voxel to all of a `shape`: each takes that of the deepest coarse one beside it."""
+    for axis in (2, 1, 0):
+        fine = np.arange(shape[axis])
+        sides = fine // 2, np.minimum((fine + 1) // 2, depth.shape[axis] - 1)
+        before, after = (depth.take(side, axis) for side in sides)
+        labels = np.where(after > before, labels.take(sides[1], axis), labels.take(sides[0], axis))
+        depth = np.maximum(before, after)
+    return labels

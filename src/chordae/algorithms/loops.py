@@ -56,19 +56,19 @@ class Cylinder:
         centre = points.mean(axis=0)
         return cls(centre, axes_about(plane_normal(points, above), start - centre))
 
+    @classmethod
+    def away_from(cls, points: Points, below: Vector, start: Vector) -> "Cylinder":
+        """The same, with the point `below` at a negative height."""
+        return cls.through(points, 2 * points.mean(axis=0) - below, start)
+
     def to_world(self, angle: Floats | float, height: Floats | float, radius: Floats | float) -> Points:
-        return (
-            self.centre
-            + np.stack(np.broadcast_arrays(radius * np.cos(angle), radius * np.sin(angle), height), -1) @ self.axes
-        )
+        local = np.broadcast_arrays(radius * np.cos(angle), radius * np.sin(angle), height)
+        return self.centre + np.stack(local, axis=-1) @ self.axes
 
     def from_world(self, points: Points) -> tuple[Floats, Floats, Floats]:
-        x, y, height = np.moveaxis((points - self.centre) @ self.axes.T, -1, 0)
-        return np.arctan2(y, x), height, np.hypot(x, y)
-
-    def height_and_radius(self, points: Points) -> tuple[Floats, Floats]:
+        """The angle, height and radius of one point or of (n, 3)."""
         x, y, height = self.axes @ (points - self.centre).T
-        return height, np.sqrt(x * x + y * y)
+        return np.arctan2(y, x), height, np.sqrt(x * x + y * y)
 
     def profile(self, ring: Points, at: Floats) -> tuple[Floats, Floats]:
         """The height and radius at given angles of a ring that goes round the axis."""

@@ -18,37 +18,38 @@ def _lower(target: Array, source: Array, cost: int) -> None:
 
 
 @kernel()
+def _copy(target: Array, source: Array) -> None:
+    """The columns that two planes share. numba's assignment to a slice is several times slower."""
+    for y in range(len(target)):
+        for x in range(min(target.shape[1], source.shape[1])):
+            target[y, x] = source[y, x]
+
+
+@kernel()
+def _spread(plane: Array, step: int, costs: Array) -> Array:
+    """The least of value + costs[distance] along lines whose samples lie `step` apart."""
+    source, result = plane.ravel(), plane.copy()
+    target = result.ravel()
+    for shift in range(1, min(len(costs), len(source) // step)):
+        _lower(target[shift * step :], source, costs[shift])
+        _lower(target[: -shift * step], source[shift * step :], costs[shift])
+    return result
+
+
+@kernel()
 def _erode(values: Array, costs: Array) -> Array:
     """Along each axis in turn, the least of value + costs[distance]."""
     depth, height, width = values.shape
-    plane = height * width
-    flat = values.reshape(-1)
-    result = np.empty(depth * plane, np.uint8)
-    first, second = np.empty(plane, np.uint8), np.empty(plane, np.uint8)
+    result, reach = np.empty_like(values), len(costs) - 1
+    # Rows are laid apart, so that one long pass serves them all without mixing their ends.
+    apart = np.full((height, width + reach), 255, np.uint8)
     for z in range(depth):
-        first[:] = flat[z * plane : (z + 1) * plane]
-        for shift in range(1, len(costs)):
-            for other in (z - shift, z + shift):
-                if 0 <= other < depth:
-                    _lower(first, flat[other * plane : (other + 1) * plane], costs[shift])
-        second[:] = first
-        for shift in range(1, min(len(costs), height)):
-            _lower(second[shift * width :], first, costs[shift])
-            _lower(second[: plane - shift * width], first[shift * width :], costs[shift])
-        # Rows are laid apart, so that one long pass serves them all without mixing their ends.
-        pitch = width + len(costs)
-        spread = np.full(height * pitch, 255, np.uint8)
-        for y in range(height):
-            _lower(spread[y * pitch : y * pitch + width], second[y * width :], 0)
-        last = spread.copy()
-        for shift in range(1, len(costs)):
-            _lower(last[shift:], spread, costs[shift])
-            _lower(last[: len(last) - shift], spread[shift:], costs[shift])
-        for y in range(height):
-            row = result[z * plane + y * width : z * plane + (y + 1) * width]
-            row[:] = 255
-            _lower(row, last[y * pitch :], 0)
-    return result.reshape(values.shape)
+        plane = values[z].copy()
+        for other in range(max(z - reach, 0), min(z + reach + 1, depth)):
+            _lower(plane.ravel(), values[other].ravel(), costs[abs(other - z)])
+        _copy(apart, _spread(plane, width, costs))
+        _copy(result[z], _spread(apart, 1, costs))
+    return result
 
 
 def squared_depth(mask: Mask, limit: float = MAX_RADIUS) -> Array:

@@ -3,7 +3,8 @@
 import numpy as np
 from scipy import ndimage
 
-from chordae.core.arrays import Mask
+from chordae.core.arrays import Mask, Points
+from chordae.core.grid import Grid
 
 
 def largest_part(mask: Mask, diagonal: bool = False) -> Mask:
@@ -25,3 +26,9 @@ def bounds(mask: Mask, margin: int = 0) -> tuple[slice, ...]:
         box.append(slice(max(span[0] - margin, 0), span[-1] + 1 + margin))
         mask = np.asarray(mask.any(axis=0))
     return tuple(box)
+
+
+def positions(mask: Mask, grid: Grid) -> Points:
+    """Where a mask's voxels lie. Each coordinate is kept together in memory, which makes sums on them much faster."""
+    indices = np.unravel_index(np.flatnonzero(mask), mask.shape)
+    return (grid.affine[:3, :3] @ np.array(indices, float) + grid.affine[:3, 3:]).T

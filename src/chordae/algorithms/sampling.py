@@ -1,5 +1,7 @@
 """Reading a volume between its voxels."""
 
+from typing import Any
+
 import numpy as np
 
 from chordae.core.arrays import Array, Floats, Points
@@ -7,66 +9,105 @@ from chordae.core.grid import Grid
 from chordae.core.kernels import kernel
 
 
-@kernel(fastmath=True, inline="always")
+@kernel(fastmath=True, forceinline=True)
+def _between(index: float, size: int) -> tuple[Any, Any, float]:
+    """The voxels on both sides of an index and the second one's share. Unsigned, so numba need not test their sign."""
+    before = min(max(int(index), 0), size - 1)
+    return np.uint(before), np.uint(min(before + 1, size - 1)), max(index - before, 0.0)
+
+
+@kernel(fastmath=True, forceinline=True)
 def interpolate(volume: Array, z: float, y: float, x: float, outside: float) -> float:
     """The trilinear value at an index. The outermost voxels reach half a step beyond their centres."""
     depth, height, width = volume.shape
-    if not (-0.5 <= z <= depth - 0.5 and -0.5 <= y <= height - 0.5 and -0.5 <= x <= width - 0.5):
-        return outside
-    z, y, x = max(z, 0.0), max(y, 0.0), max(x, 0.0)
-    z0, y0, x0 = int(z), int(y), int(x)
-    z1, y1, x1 = min(z0 + 1, depth - 1), min(y0 + 1, height - 1), min(x0 + 1, width - 1)
-    z, y, x = z - z0, y - y0, x - x0
+    # With an early return, numba counts references to the volume at each call, which takes longer than all the rest.
+    inside = (min(z, y, x) >= -0.5) & (z <= depth - 0.5) & (y <= height - 0.5) & (x <= width - 0.5)
+    z0, z1, z = _between(z, depth)
+    y0, y1, y = _between(y, height)
+    x0, x1, x = _between(x, width)
     near = (volume[z0, y0, x0] * (1 - x) + volume[z0, y0, x1] * x) * (1 - y)
     near += (volume[z0, y1, x0] * (1 - x) + volume[z0, y1, x1] * x) * y
     far = (volume[z1, y0, x0] * (1 - x) + volume[z1, y0, x1] * x) * (1 - y)
     far += (volume[z1, y1, x0] * (1 - x) + volume[z1, y1, x1] * x) * y
-    return near * (1 - z) + far * z
+    return near * (1 - z) + far * z if inside else outside
 
 
-@kernel()
-def _sample(volume: Array, points: Points, to_index: Floats, outside: float) -> Floats:
-    values = np.empty(len(points), np.float32)
-    for n in range(len(points)):
-        a, b, c = points[n]
-        z = to_index[0, 0] * a + to_index[0, 1] * b + to_index[0, 2] * c + to_index[0, 3]
-        y = to_index[1, 0] * a + to_index[1, 1] * b + to_index[1, 2] * c + to_index[1, 3]
-        x = to_index[2, 0] * a + to_index[2, 1] * b + to_index[2, 2] * c + to_index[2, 3]
-        values[n] = interpolate(volume, z, y, x, outside)
+@kernel(fastmath=True, forceinline=True)
+def _applied(affine: Floats, a: float, b: float, c: float, shift: float) -> tuple[float, float, float]:
+    """An affine map of a point, for which `shift` is 1, or of a direction, for which it is 0."""
+    return (
+        affine[0, 0] * a + affine[0, 1] * b + affine[0, 2] * c + affine[0, 3] * shift,
+        affine[1, 0] * a + affine[1, 1] * b + affine[1, 2] * c + affine[1, 3] * shift,
+        affine[2, 0] * a + affine[2, 1] * b + affine[2, 2] * c + affine[2, 3] * shift,
+    )
+
+
+@kernel(fastmath=True)
+def _sample(
+    volume: Array, to_index: Floats, starts: Points, directions: Floats, distances: Floats, outside: float, whole: bool
+) -> Floats:
+    values = np.empty((len(starts), len(distances)), np.float32)
+    for line in range(len(starts)):
+        start_z, start_y, start_x = _applied(to_index, starts[line, 0], starts[line, 1], starts[line, 2], 1.0)
+        dz, dy, dx = _applied(to_index, directions[line, 0], directions[line, 1], directions[line, 2], 0.0)
+        for n in range(len(distances)):
+            z, y, x = start_z + distances[n] * dz, start_y + distances[n] * dy, start_x + distances[n] * dx
+            if whole:
+                z, y, x = np.rint(z), np.rint(y), np.rint(x)
+            values[line, n] = interpolate(volume, z, y, x, outside)
     return values
+
+
+def sample_lines(
+    volume: Array,
+    grid: Grid,
+    starts: Points,
+    directions: Floats,
+    distances: Floats,
+    outside: float,
+    *,
+    whole: bool = False,
+) -> Floats:
+    """(..., distances) trilinear values along lines, whose (..., 3) starts and directions broadcast together.
+
+    With `whole`, each value is that of the nearest voxel, as labels need.
+    """
+    shape = np.broadcast_shapes(starts.shape, directions.shape)
+    lines = np.empty((2, *shape))
+    lines[0], lines[1] = starts, directions
+    values = _sample(volume, np.linalg.inv(grid.affine), *lines.reshape(2, -1, 3), distances, float(outside), whole)
+    return values.reshape(*shape[:-1], len(distances))
 
 
 def sample(volume: Array, grid: Grid, points: Points, outside: float = 0.0) -> Floats:
     """Trilinear values at (..., 3) points."""
     flat = np.ascontiguousarray(points, np.float64).reshape(-1, 3)
-    return _sample(volume, flat, np.linalg.inv(grid.affine), float(outside)).reshape(points.shape[:-1])
+    values = _sample(volume, np.linalg.inv(grid.affine), flat, flat, np.zeros(1), float(outside), False)
+    return values.reshape(points.shape[:-1])
 
 
 def nearest(volume: Array, grid: Grid, points: Points) -> Array:
     """The value of the voxel that holds each point, and zero outside the volume."""
-    index = np.rint(grid.to_index(points)).astype(np.intp)
-    within = np.clip(index, 0, np.array(grid.shape) - 1)
-    return volume[within[..., 0], within[..., 1], within[..., 2]] * (index == within).all(axis=-1)
+    index = np.rint(grid.to_index(points).reshape(-1, 3).T, order="C").astype(np.intp)
+    within = np.clip(index, 0, np.array(grid.shape)[:, None] - 1)
+    return (volume[tuple(within)] * (index == within).all(axis=0)).reshape(points.shape[:-1])
 
 
 @kernel(fastmath=True)
 def _block_means(volume: Array, low: Array, shape: Array, block: Array) -> Floats:
-    means = np.empty((shape[0], shape[1], shape[2]), np.float32)
+    means = np.zeros((shape[0], shape[1], shape[2]), np.float32)
     line = np.empty(shape[2] * block[2], np.float32)
-    share = np.float32(1 / block.prod())
+    share, first, wide = np.float32(1 / block.prod()), np.uint(low[2]), np.uint(block[2])
     for z in range(shape[0]):
         for y in range(shape[1]):
             line[:] = 0
-            for dz in range(block[0]):
-                for dy in range(block[1]):
-                    row = volume[low[0] + z * block[0] + dz, low[1] + y * block[1] + dy, low[2] :]
+            for plane in range(low[0] + z * block[0], low[0] + (z + 1) * block[0]):
+                for row in range(low[1] + y * block[1], low[1] + (y + 1) * block[1]):
                     for x in range(len(line)):
-                        line[x] += row[x]
-            for x in range(shape[2]):
-                total = np.float32(0)
-                for dx in range(block[2]):
-                    total += line[x * block[2] + dx]
-                means[z, y, x] = total * share
+                        line[x] += volume[plane, row, first + np.uint(x)]
+            for dx in range(wide):
+                for x in range(shape[2]):
+                    means[z, y, x] += share * line[np.uint(x) * wide + dx]
     return means
 
 
@@ -74,42 +115,39 @@ def _block_means(volume: Array, low: Array, shape: Array, block: Array) -> Float
 def _fill(target: Array, volume: Floats, to_index: Floats, outside: float) -> None:
     for k in range(target.shape[0]):
         for j in range(target.shape[1]):
-            z = to_index[0, 0] * k + to_index[0, 1] * j + to_index[0, 3]
-            y = to_index[1, 0] * k + to_index[1, 1] * j + to_index[1, 3]
-            x = to_index[2, 0] * k + to_index[2, 1] * j + to_index[2, 3]
             for i in range(target.shape[2]):
-                value = interpolate(
-                    volume, z + to_index[0, 2] * i, y + to_index[1, 2] * i, x + to_index[2, 2] * i, outside
-                )
-                target[k, j, i] = np.rint(min(max(value, -32768.0), 32767.0))
+                z, y, x = _applied(to_index, k, j, i, 1.0)
+                target[k, j, i] = np.rint(min(max(interpolate(volume, z, y, x, outside), -32768.0), 32767.0))
 
 
 @kernel(fastmath=True)
 def _fill_rows(target: Array, volume: Floats, to_index: Floats, outside: float) -> None:
     """`_fill` for grids whose rows run the same way: four whole rows are blended at a time, which vectorises."""
     depth, height, width = volume.shape
-    line = np.empty(width + 1, np.float32)
+    # The blended row, its last value again, and then `outside` twice for the columns beyond it.
+    line = np.full(width + 3, outside, np.float32)
+    before, after_share = np.empty(target.shape[2], np.uint32), np.empty(target.shape[2], np.float32)
+    for i in range(target.shape[2]):
+        x = to_index[2, 2] * i + to_index[2, 3]
+        before[i] = max(x, 0.0) if -0.5 <= x <= width - 0.5 else width + 1
+        after_share[i] = max(x, 0.0) % 1
     for k in range(target.shape[0]):
         for j in range(target.shape[1]):
-            z = to_index[0, 0] * k + to_index[0, 1] * j + to_index[0, 3]
-            y = to_index[1, 0] * k + to_index[1, 1] * j + to_index[1, 3]
-            start = to_index[2, 0] * k + to_index[2, 1] * j + to_index[2, 3]
+            z, y, _ = _applied(to_index, k, j, 0, 1.0)
             if not (-0.5 <= z <= depth - 0.5 and -0.5 <= y <= height - 0.5):
                 target[k, j] = outside
                 continue
-            z, y = max(z, 0.0), max(y, 0.0)
-            line[:] = 0
-            for plane, z_share in ((int(z), 1 - z % 1), (min(int(z) + 1, depth - 1), z % 1)):
-                for row, y_share in ((int(y), 1 - y % 1), (min(int(y) + 1, height - 1), y % 1)):
-                    source, share = volume[plane, row], np.float32(z_share * y_share)
-                    for i in range(width):
-                        line[i] += share * source[i]
+            z0, z1, z = _between(z, depth)
+            y0, y1, y = _between(y, height)
+            dz, dy = np.float32(z), np.float32(y)
+            for i in range(width):
+                near = volume[z0, y0, i] + dy * (volume[z0, y1, i] - volume[z0, y0, i])
+                far = volume[z1, y0, i] + dy * (volume[z1, y1, i] - volume[z1, y0, i])
+                line[i] = near + dz * (far - near)
             line[width] = line[width - 1]
             for i in range(target.shape[2]):
-                x = start + to_index[2, 2] * i
-                before = int(min(max(x, 0.0), width - 1.0))
-                value = line[before] + max(x - before, 0.0) * (line[before + 1] - line[before])
-                target[k, j, i] = np.rint(min(max(value, -32768.0), 32767.0)) if -0.5 <= x <= width - 0.5 else outside
+                value = line[before[i]] + after_share[i] * (line[before[i] + np.uint(1)] - line[before[i]])
+                target[k, j, i] = np.rint(min(max(value, np.float32(-32768)), np.float32(32767)))
 
 
 def resample(volume: Array, grid: Grid, target: Grid, outside: float) -> Array:
@@ -124,6 +162,7 @@ def resample(volume: Array, grid: Grid, target: Grid, outside: float) -> Array:
     result = np.empty(target.shape, np.int16)
     means = _block_means(np.ascontiguousarray(volume), low, shape, block)
     to_index = np.linalg.inv(coarse.affine) @ target.affine
-    fill = _fill_rows if np.abs(to_index[:2, 2]).max() < 1e-9 else _fill
+    rows_align = np.abs([to_index[:2, 2], to_index[2, :2]]).max() < 1e-9
+    fill = _fill_rows if rows_align else _fill
     fill(result, means, to_index, float(outside))
     return result

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from chordae.core.arrays import Floats, Integers, Points
+from chordae.core.arrays import Floats, Integers, Points, Vector
 from chordae.core.grid import Grid
 from chordae.core.labels import Label
 
@@ -48,6 +48,10 @@ class HeartModel:
     """The mean heart's label map on `grid`."""
     distances: dict[str, Floats]
     """Mean signed distance in mm to each of `STRUCTURES` on `grid`, negative inside."""
+
+    def centre(self, part: str) -> Vector:
+        """Of a part of the mean heart."""
+        return self.mean[self.parts[part]].mean(axis=0)
 
     def shape(self, weights: Floats) -> Points:
         """The points at `weights` standard deviations along the first modes."""

@@ -8,10 +8,11 @@ from skimage.filters import threshold_otsu
 from chordae.algorithms.alignment import Transform
 from chordae.algorithms.gamma_mixture import fit_gamma_mixture
 from chordae.algorithms.morphology import blurred, dark_sheets
-from chordae.algorithms.sampling import nearest, sample
+from chordae.algorithms.sampling import nearest
 from chordae.analyses.ct.locate import probe_points
 from chordae.core.arrays import Array, Floats, Mask, Points
 from chordae.core.grid import Grid
+from chordae.core.kernels import kernel
 
 AIR_HU = -1024
 FAT_FLOOR_HU = -200
@@ -19,8 +20,21 @@ FAT_FLOOR_HU = -200
 QUIET_NOISE = 0.07
 """Noise, as a share of the contrast, up to which thin walls show without smoothing."""
 MOST_BLURS = 3
+THIN_WALL_DIP = 0.12
+"""How far below blood a thin wall reads in a scan without noise, as a share of the contrast."""
 EVERY_HU = np.arange(2**16, dtype=np.uint16).view(np.int16).astype(float)
 """Every int16 value in the order of its bits, which index the tables made from it."""
+RAMP_BLOOD = 200
+"""Blood's value in `Levels.ramp`, which leaves room in a byte for noise above it."""
+
+
+@kernel()
+def _look_up(table: Array, hu: Array) -> Array:
+    """A table made from `EVERY_HU`, read at each voxel. numpy would first widen every index to eight bytes."""
+    bits, values = hu.ravel().view(np.uint16), np.empty(hu.size, np.uint8)
+    for n in range(len(bits)):
+        values[n] = table[bits[n]]
+    return values.reshape(hu.shape)
 
 
 @dataclass(frozen=True)
@@ -36,9 +50,13 @@ class Levels:
     def contrast(self) -> float:
         return self.blood - self.muscle
 
-    def ramp(self) -> Array:
-        """A byte for each of `EVERY_HU`: zero at muscle and 200 at blood."""
-        return np.clip(200 * (EVERY_HU - self.muscle) / self.contrast, 0, 255).astype(np.uint8)
+    def share(self, hu: Floats) -> Floats:
+        """0 in muscle and 1 in blood."""
+        return (hu - self.muscle) / self.contrast
+
+    def ramp(self, hu: Array) -> Array:
+        """The same for a volume, in bytes."""
+        return _look_up(np.clip(RAMP_BLOOD * self.share(EVERY_HU), 0, 255).astype(np.uint8), hu)
 
 
 def read_levels(hu: Array, grid: Grid, pose: Transform) -> Levels | None:
@@ -57,6 +75,7 @@ def read_levels(hu: Array, grid: Grid, pose: Transform) -> Levels | None:
 def _noise(hu: Array, grid: Grid, points: Points) -> float:
     """The standard deviation in HU, from voxels 3 mm apart round points in the blood."""
     around = nearest(hu, grid, points[:, None] + 3 * np.vstack([np.eye(3), -np.eye(3)])).astype(float)
+    # For Gaussian noise, the median difference of two voxels is 1 / 1.05 standard deviations.
     return float(1.05 * np.median(np.abs(around - nearest(hu, grid, points)[:, None])))
 
 
@@ -69,12 +88,13 @@ def denoised(
     """
     points = np.concatenate(probe_points(pose)[:3])
     points = points[grid.contains(points)]
-    passes, limit = 0, QUIET_NOISE * (1 if usual is None else 1.3)
-    while (
-        (noise := _noise(hu, grid, points) / levels.contrast) > limit or passes < (usual or 0)
-    ) and passes < MOST_BLURS:
+    fewest, limit = (0, QUIET_NOISE) if usual is None else (usual, 1.3 * QUIET_NOISE)
+    passes = 0
+    while True:
+        noise = _noise(hu, grid, points) / levels.contrast
+        if passes == MOST_BLURS or (passes >= fewest and noise <= limit):
+            return hu, noise, passes
         hu, passes = blurred(hu), passes + 1
-    return hu, noise, passes
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,11 +112,10 @@ def fit_blood_model(hu: Array, levels: Levels, blurs: int, most_components: int)
     voxels = voxels[(voxels > FAT_FLOOR_HU) & (voxels < levels.calcium)]
     mixture = fit_gamma_mixture(voxels.astype(float), FAT_FLOOR_HU, most_components)
     between = np.arange(np.floor(levels.muscle), levels.blood + 1)
-    share = mixture.posterior(between) @ np.clip((mixture.means - levels.muscle) / levels.contrast, 0, 1)
+    share = mixture.posterior(between) @ np.clip(levels.share(mixture.means), 0, 1)
     share = np.maximum.accumulate(share) - share[0]
-    gamma = np.interp(EVERY_HU, between, 255 * share / max(share[-1], 1e-9)).astype(np.uint8) * (
-        levels.calcium > EVERY_HU
-    )
+    gamma = np.interp(EVERY_HU, between, 255 * share / max(share[-1], 1e-9)).astype(np.uint8)
+    gamma[levels.calcium <= EVERY_HU] = 0
     otsu = levels.muscle + np.sum(gamma[between.astype(int)] <= threshold_otsu(gamma[voxels.view(np.uint16)]))
     # A half-enhanced right heart can draw Otsu's threshold far from the edge of the left one.
     threshold = np.clip(otsu, levels.muscle + 0.46 * levels.contrast, levels.muscle + 0.54 * levels.contrast)
@@ -112,18 +131,13 @@ class Phase:
     noise: float
     model: BloodModel
 
-    def contrast(self, points: Points) -> Floats:
-        """0 in muscle and 1 in blood; NaN outside the scan."""
-        hu = sample(self.hu, self.grid, points, np.nan)
-        return (hu - np.float32(self.model.levels.muscle)) / np.float32(self.model.levels.contrast)
-
     def lumen(self, thin_walls: Mask) -> Array:
         """The gamma map, with thin walls made dark."""
-        return self.model.gamma.take(self.hu.view(np.uint16)) * ~thin_walls
+        return _look_up(self.model.gamma, self.hu) * ~thin_walls
 
     def pool(self) -> Mask:
         return (self.hu > self.model.threshold) & (self.hu < int(self.model.levels.calcium))
 
     def thin_walls(self) -> Mask:
         """Leaflets and vessel walls: too thin to fall below the threshold, yet they part one pool from the next."""
-        return dark_sheets(self.model.levels.ramp().take(self.hu.view(np.uint16)), 2) > 200 * (0.12 + 3.5 * self.noise)
+        return dark_sheets(self.model.levels.ramp(self.hu), 2) > int(RAMP_BLOOD * (THIN_WALL_DIP + 3.5 * self.noise))

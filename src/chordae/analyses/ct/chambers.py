@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from chordae.algorithms.alignment import unit
 from chordae.algorithms.loops import Cylinder
 from chordae.algorithms.morphology import closed, dilated, opened
-from chordae.algorithms.parts import bounds, largest_part
+from chordae.algorithms.parts import bounds, largest_part, positions
 from chordae.algorithms.surfaces import surface_of
 from chordae.analyses.ct.left_heart import CHAMBERS, FOREIGN, require_chambers
 from chordae.core.anatomy import Mesh
@@ -17,25 +16,28 @@ PAPILLARY_CLOSING_MM = 14
 VEIN_OPENING_MM = 10
 """No pulmonary vein or appendage holds a ball of this radius, and every atrium does."""
 CORONARY_OPENING_MM = 4
-APEX_CAP_MM = 2.0
 BESIDE_RING_MM = 3
+RIM_SECTORS = 720
+"""A ring is read from a table of this many angles, which is much faster than interpolating it for every voxel."""
 
 
 def _against_ring(points: Points, ring: Points, apex: Vector) -> tuple[Floats, Floats]:
     """Height above the membrane that a ring spans, away from the apex, and distance outside the ring."""
-    frame = Cylinder.through(ring, 2 * ring.mean(axis=0) - apex, ring[0])
-    angle, height, radius = frame.from_world(points)
-    rim_height, rim = frame.profile(ring, angle)
+    axis = Cylinder.away_from(ring, apex, ring[0])
+    angle, height, radius = axis.from_world(points)
+    sector = np.rint((angle + np.pi) * (RIM_SECTORS / (2 * np.pi))).astype(np.intp)
+    rim_height, rim = (values[sector] for values in axis.profile(ring, np.linspace(-np.pi, np.pi, RIM_SECTORS + 1)))
     return height - rim_height * np.minimum(radius / rim, 1), radius - rim
 
 
-def _near(mask: Mask, grid: Grid, ring: Points, reach: float) -> tuple[tuple[Array, ...], Points]:
+def _near(mask: Mask, grid: Grid, ring: Points, reach: float) -> tuple[Mask, Points]:
     """The voxels of a mask in a box round a ring, and their positions."""
     corners = grid.to_index(ring)
     low = np.maximum(corners.min(axis=0) - reach, 0).astype(int)
     box = tuple(map(slice, low, np.maximum(corners.max(axis=0) + reach, 0).astype(int) + 1))
-    index = np.argwhere(mask[box]) + low
-    return tuple(index.T), grid.to_world(index)
+    where = np.zeros_like(mask)
+    where[box] = mask[box]
+    return where, positions(where, grid)
 
 
 def _part_at_rings(rough: Array, grid: Grid, mitral: Points, aortic: Points, apex: Vector, size: float) -> list[Mask]:
@@ -49,7 +51,7 @@ def _part_at_rings(rough: Array, grid: Grid, mitral: Points, aortic: Points, ape
     height, outside = _against_ring(points, mitral, apex)
     # Beside the ring, the outflow tract rises above its plane and the appendage hangs below it.
     by_outflow = _against_ring(points, aortic, apex)[1] < 8 * size
-    decided = (outside < 0) | ~by_outflow & ((outside < 3) | (height > 3))
+    decided = (outside < 0) | ~by_outflow & ((outside < BESIDE_RING_MM) | (height > BESIDE_RING_MM))
     atrium[where] = np.where(decided, height > 0, atrium[where])
     return [largest_part(opened((outflow | inflow) & ~aorta & ~atrium, 1)), atrium & ~aorta, aorta]
 
@@ -79,16 +81,6 @@ def move_border(labels: Array, grid: Grid, beyond: Label, before: Points, after:
     (old, old_outside), (new, new_outside) = (_against_ring(points, ring, apex) for ring in (before, after))
     swept = ((old > 0) != (new > 0)) & (np.minimum(old_outside, new_outside) < BESIDE_RING_MM)
     labels[where] = np.where(swept, np.where(new > 0, beyond.value, Label.LV.value), labels[where])
-
-
-def find_apex(cavity: Mask, grid: Grid, base: Vector) -> tuple[Vector, int]:
-    """The cavity's point farthest from the base, averaged over its tip to fall between voxels, and its voxel count."""
-    box = bounds(cavity)
-    points = grid.to_world(np.argwhere(cavity[box]) + [side.start for side in box])
-    distance = np.linalg.norm(points - base, axis=1)
-    weight = np.maximum(distance - (distance.max() - APEX_CAP_MM), 0)
-    direction = unit(weight @ (points - base))
-    return base + direction * (weight @ distance / weight.sum() + APEX_CAP_MM / 2), len(points)
 
 
 def chamber_mesh(labels: Array, grid: Grid) -> Mesh:

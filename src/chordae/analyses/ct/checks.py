@@ -29,10 +29,12 @@ UNUSUAL_TURN_DEGREES = 70
 COARSE_MM = 1.6
 WEAK_HINGE = {"aortic": 0.95, "mitral": 0.55}
 PASSED_OVER = 0.1
+"""How much better a rival place for a hinge may look."""
 HEAVY_CALCIUM_MM3 = 400
 JUMP_MM, IMPOSSIBLE_JUMP_MM = 2.5, 8.0
 BICUSPID_LOBES = 1.7
 """Two lobes this many times as strong as three."""
+FAINT_SINUSES = 0.03
 
 
 @dataclass(frozen=True)
@@ -135,7 +137,7 @@ def review_valves(roots: list[Root], inflows: list[Inflow], valves: Valves, scan
         message = "One aortic hinge is unsure: a likelier place for it would tilt the basal plane unusually far."
         yield Finding("warning", "aortic-hinge-unsure", f"{message} {CHECK}")
     two, three = np.median([root.lobes for root in roots], axis=0)
-    if two > BICUSPID_LOBES * three or three < 0.03:
+    if two > BICUSPID_LOBES * three or three < FAINT_SINUSES:
         message = (
             "The aortic root does not show three sinuses, as with a bicuspid valve. Three hinges may not define it."
         )

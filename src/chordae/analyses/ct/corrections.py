@@ -7,14 +7,15 @@ import numpy as np
 from chordae.algorithms.carry import carried
 from chordae.algorithms.loops import Cylinder, even_angles, wrapped
 from chordae.analyses.ct.chambers import move_border
-from chordae.analyses.ct.given import check_hinges_can_move, given_paths
-from chordae.analyses.ct.heart import TRIGONES, Heart, trigones_and_posterior
+from chordae.analyses.ct.heart import Heart
+from chordae.analyses.ct.label_map import check_hinges_can_move
+from chordae.analyses.ct.landmarks import TRIGONES, trigones_and_posterior
 from chordae.analyses.ct.mitral import curtain
+from chordae.analyses.ct.placed import FARTHEST_CORRECTION_MM, through_placed
 from chordae.analyses.ct.root import HINGES, basal_ring
 from chordae.analyses.ct.settings import Settings
-from chordae.analyses.ct.valves import FARTHEST_CORRECTION_MM, corrected
 from chordae.core.arrays import Floats, Points, Vector
-from chordae.core.corrections import PHASES, Edit, of_kind, with_moved_points
+from chordae.core.corrections import PHASES, Edit, PlacedPoints, of_kind, with_moved_points
 from chordae.core.errors import Refusal
 from chordae.core.image import Image
 from chordae.core.labels import Label
@@ -33,15 +34,14 @@ def correct(scan: Image, heart: Heart, request: Request[Settings]) -> Heart:
     """A shift in one frame carries to all the others, and blends into the shifts of other corrected frames."""
     count, cyclic = scan.frame_count, scan.timing.coverage == "whole"
     moved, points = with_moved_points({}, request.edits), dict(heart.points)
-    points["apex"] = corrected(points["apex"], given_paths(moved, ("apex",), count), ("apex",), cyclic)
+    points["apex"] = through_placed(points["apex"], ("apex",), moved, cyclic)
     if moved.keys() & set(HINGES):
         check_hinges_can_move(request)
-        points |= _through_hinges(heart, given_paths(moved, HINGES, count), cyclic)
+        points |= _through_hinges(heart, moved, cyclic)
     for name in RINGS:
         pulls = [edit for edit in of_kind(request.edits, "ring") if edit.name == name]
         points[name] = _pulled(points[name], pulls, cyclic) if pulls else points[name]
-    trigones = given_paths(with_moved_points(request.points, request.edits), TRIGONES, count)
-    points |= trigones_and_posterior(points, trigones, cyclic)
+    points |= trigones_and_posterior(points, with_moved_points(request.points, request.edits), cyclic)
     changed = [name for name in RINGS if points[name] is not heart.points[name]]
     if not changed:
         return replace(heart, points=points)
@@ -49,18 +49,17 @@ def correct(scan: Image, heart: Heart, request: Request[Settings]) -> Heart:
 
     def divide(n: int) -> None:
         for name in changed:
-            move_border(
-                labels[n], heart.grid, RINGS[name], heart.points[name][n], points[name][n], points["apex"][n, 0]
-            )
+            before, after = heart.points[name][n], points[name][n]
+            move_border(labels[n], heart.grid, RINGS[name], before, after, points["apex"][n, 0])
 
     each_frame("Dividing the chambers", divide, count)
     return replace(heart, labels=labels, points=points, meshes={})
 
 
-def _through_hinges(heart: Heart, given: Points, cyclic: bool) -> dict[str, Points]:
+def _through_hinges(heart: Heart, moved: PlacedPoints, cyclic: bool) -> dict[str, Points]:
     """The hinges, the ring in their plane, and the mitral ring, whose horn hangs from that plane."""
     found = np.concatenate([heart.points[name] for name in HINGES], axis=1)
-    hinges = corrected(found, given, HINGES, cyclic)
+    hinges = through_placed(found, HINGES, moved, cyclic)
     aortic = np.array([basal_ring(root, own)[0] for root, own in zip(heart.roots, hinges, strict=True)])
     horn_before, horn = (
         np.array([curtain(root, own, heart.size).mean(axis=0) for root, own in zip(heart.roots, each, strict=True)])
@@ -92,10 +91,10 @@ def _pulled(rings: Points, pulls: list[Edit], cyclic: bool) -> Points:
 
 def _pull(ring: Points, target: Vector, in_plane: bool) -> Points:
     """The shifts that take a ring through `target`."""
-    frame = Cylinder.through(ring, target, ring[0])
-    angle, height, radius = frame.from_world(target)
-    own_height, own_radius = frame.profile(ring, angle)
-    angles = frame.from_world(ring)[0]
+    axis = Cylinder.through(ring, target, ring[0])
+    angle, height, radius = axis.from_world(target)
+    own_height, own_radius = axis.profile(ring, angle)
+    angles = axis.from_world(ring)[0]
     bell = _bell(angles - angle, PULL_WIDTH)
     rise = 0 if in_plane else height - own_height
-    return frame.to_world(angles, bell * rise, bell * (radius - own_radius)) - frame.centre
+    return axis.to_world(angles, bell * rise, bell * (radius - own_radius)) - axis.centre

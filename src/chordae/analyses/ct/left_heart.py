@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from chordae.algorithms.alignment import lengths
 from chordae.algorithms.basins import double_labels, share_out, split_at_necks
 from chordae.algorithms.morphology import closed, dilated, opened, squared_depth
-from chordae.algorithms.parts import largest_part
+from chordae.algorithms.parts import largest_part, positions
 from chordae.algorithms.sampling import nearest
 from chordae.analyses.ct.settings import Settings
 from chordae.analyses.ct.shape_fit import ShapeFit
@@ -17,7 +18,8 @@ from chordae.models.heart import load_heart_model
 CHAMBERS = (Label.LV, Label.LA, Label.AORTA)
 NECK = 0.7
 LEAST_LOBE_MM = 3.5
-SPECK_MM3 = 400
+SPECK_VOXELS = 50
+"""Of 2 mm. Smaller lobes go to whichever chamber reaches them."""
 SEED_DEPTH_MM = 3
 LEAST_CHAMBER_MM3 = 2000
 AORTA_REACH_MM = 42
@@ -27,28 +29,40 @@ FOREIGN = 255
 
 def _seeds(points: Points, fit: ShapeFit) -> dict[int, Mask]:
     """The points that the fitted model puts well inside each chamber."""
-    size = fit.pose.scale
 
     def near(name: str, radius: float) -> Mask:
-        offsets = points - fit.centre(name)
-        return np.einsum("ij,ij->i", offsets, offsets) < (radius * size) ** 2
+        return lengths(points - fit.centre(name)) < radius * fit.pose.scale
 
-    rise, aside = (values / size for values in fit.valve(Label.AORTA).height_and_radius(points))
-    height, radius = (values / size for values in fit.valve(Label.LA).height_and_radius(points))
+    rise, aside = fit.about_valve(Label.AORTA, points)
+    height, radius = fit.about_valve(Label.LA, points)
+    mid_cavity, outflow_tract = (np.abs(height + 32) < 20) & (radius < 12), (np.abs(rise + 14) < 9) & (aside < 7)
     return {
-        Label.LV: (np.abs(height + 32) < 20) & (radius < 12) | (np.abs(rise + 14) < 9) & (aside < 7),
+        Label.LV: mid_cavity | outflow_tract,
         Label.AORTA: (np.abs(rise - 18) < 8) & (aside < 8),
         Label.LA: near("la_centre", 17) & (height > 9) & (aside > 22),
         FOREIGN: (near("rv_centre", 4) | near("ra_centre", 4) | near("pulmonary_artery_centre", 4)) & (aside > 21),
     }
 
 
+def _parted_at_valves(owner: Array, points: Points, fit: ShapeFit) -> Array:
+    """An open valve may make no neck, so the model's planes decide all but the points beside them."""
+    height, radius = fit.about_valve(Label.LA, points)
+    owner[(owner == Label.LA.value) & (height < -14) & (radius < 28)] = Label.LV
+    rise, aside = fit.about_valve(Label.AORTA, points)
+    owner[(owner == Label.LV.value) & (rise > 8) & (aside < 26)] = Label.AORTA
+    owner[(owner == Label.AORTA.value) & (rise < -6) & (aside < 40)] = Label.LV
+    owner[(owner == Label.AORTA.value) & ((rise > AORTA_REACH_MM) | (aside > 32))] = FOREIGN
+    return owner
+
+
 def _foreign_lobes(lobes: Integers, template: Integers, seeds: dict[int, Mask]) -> Mask:
     """For each lobe, whether the fitted model puts it in the right heart or outside the heart."""
-    overlap = np.bincount(lobes * 16 + template, minlength=16 * (lobes.max() + 1)).reshape(-1, 16)
+    overlap = np.bincount(lobes * len(Label) + template, minlength=len(Label) * (lobes.max() + 1))
+    overlap = overlap.reshape(-1, len(Label))
     left, total = overlap[:, CHAMBERS].sum(axis=1), overlap.sum(axis=1)
     right = overlap[:, [Label.RV, Label.RA, Label.PULMONARY_ARTERY]].sum(axis=1)
-    foreign = ((left + overlap[:, Label.MYOCARDIUM] / 2 < 0.35 * total) | (left < right)) & (total * 8 > SPECK_MM3)
+    outside = left + overlap[:, Label.MYOCARDIUM] / 2 < 0.35 * total
+    foreign = (outside | (left < right)) & (total > SPECK_VOXELS)
     # The aorta and a large atrium reach far beyond the model's.
     for label in CHAMBERS:
         foreign[np.bincount(lobes[seeds[label]], minlength=1).argmax()] = False
@@ -62,8 +76,8 @@ def rough_chambers(pool: Mask, thin_walls: Mask, grid: Grid, fit: ShapeFit) -> A
     """
     depth = np.ascontiguousarray(squared_depth(pool & ~thin_walls)[::2, ::2, ::2])
     inside = depth > 0
-    points = grid.to_world(2.0 * np.argwhere(inside))
-    model, size, seeds = load_heart_model(), fit.pose.scale, _seeds(points, fit)
+    points = positions(inside, Grid(depth.shape, grid.affine * [2, 2, 2, 1]))
+    model, seeds = load_heart_model(), _seeds(points, fit)
     lobes = split_at_necks(depth, NECK, LEAST_LOBE_MM)[inside]
     template = nearest(model.labels, model.grid, fit.pose.inverse(points))
     marks = _foreign_lobes(lobes, template, seeds)[lobes] * np.uint8(FOREIGN)
@@ -72,20 +86,12 @@ def rough_chambers(pool: Mask, thin_walls: Mask, grid: Grid, fit: ShapeFit) -> A
     marked = np.zeros_like(depth)
     marked[inside] = marks
     labels = share_out(depth, marked)
-    owner = labels[inside]
-    # An open valve may make no neck, so the model's planes decide all but the voxels beside them.
-    height, radius = (values / size for values in fit.valve(Label.LA).height_and_radius(points))
-    owner[(owner == Label.LA) & (height < -14) & (radius < 28)] = Label.LV
-    rise, aside = (values / size for values in fit.valve(Label.AORTA).height_and_radius(points))
-    owner[(owner == Label.LV) & (rise > 8) & (aside < 26)] = Label.AORTA
-    owner[(owner == Label.AORTA) & (rise < -6) & (aside < 40)] = Label.LV
-    owner[(owner == Label.AORTA) & ((rise > AORTA_REACH_MM) | (aside > 32))] = FOREIGN
-    labels[inside] = owner
+    labels[inside] = _parted_at_valves(labels[inside], points, fit)
     for label in CHAMBERS:
         chamber = labels == label.value
         labels[chamber & ~largest_part(chamber)] = 0
-    labels = double_labels(labels, depth, pool)
-    require_chambers(labels, size)
+    labels = double_labels(labels, depth, pool.shape) * pool
+    require_chambers(labels, fit.pose.scale)
     return labels
 
 

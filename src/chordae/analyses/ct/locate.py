@@ -6,11 +6,13 @@ from functools import cache
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from chordae.algorithms.alignment import Transform
+from chordae.algorithms.alignment import Transform, lengths
 from chordae.algorithms.morphology import blurred, eroded
+from chordae.algorithms.parts import positions
 from chordae.core.arrays import Array, Floats, Integers, Points, Vector
 from chordae.core.grid import Grid
 from chordae.core.kernels import kernel
+from chordae.core.threads import each_frame
 from chordae.models.heart import load_heart_model
 
 BRIGHT_HU = 150
@@ -20,6 +22,12 @@ BUILDS = ((0.66, 0.0), (0.82, 0.0), (1.0, 0.0), (1.2, 0.0), (0.95, 0.3), (1.15, 
 POSES_PER_BUILD = 4
 MOST_ANCHORS = 2500
 LV, LA, AORTA, WALL = range(4)
+SIEVES = ((36, 4000), (300, 500))
+"""How many probes are read, and how many poses are then kept. Few probes suffice to throw out most poses."""
+SOFT_TISSUE_HU = 70
+UNSEEN_FIT, TOO_BRIGHT_FIT = 0.45, 0.3
+"""What a probe counts for outside the scan, and in bone or undiluted contrast; a perfect one counts 1."""
+DISTINCT_MM = 20
 
 
 @dataclass(frozen=True)
@@ -44,33 +52,35 @@ class _Probes:
     """How each point moves as the ventricle's width doubles."""
     groups: Integers
 
-    def widened(self, amounts: Floats) -> Points:
-        return self.points + amounts[:, None, None] * self.widening
+    def placed(self, matrices: Floats, widths: Floats) -> Floats:
+        """(n, points, 3) offsets from the anchor, with the ventricle widened and then each matrix applied."""
+        transposed = matrices.transpose(0, 2, 1).copy()
+        both = np.concatenate([transposed, widths[:, None, None] * transposed], axis=1)
+        return np.hstack([self.points, self.widening]) @ both
 
 
 @cache
 def _probes() -> _Probes:
     model = load_heart_model()
     distance = model.distances
-    mitral, aortic, apex = (
-        model.mean[model.parts[name]].mean(axis=0) for name in ("mitral_ring", "aortic_ring", "apex")
-    )
-    anchor = 0.4 * mitral + 0.3 * aortic + 0.3 * apex
-    position = model.grid.to_world(np.moveaxis(np.indices(model.grid.shape), 0, -1)) - anchor
+    apex = model.centre("apex")
+    anchor = 0.4 * model.centre("mitral_ring") + 0.3 * model.centre("aortic_ring") + 0.3 * apex
     axis = apex - anchor
-    level = position @ axis / (axis @ axis)
-    regions = (
-        # The apical cavity nearly closes in systole, so only its middle is sure to hold blood.
-        distance["lv"] < -3 - 12 * np.clip(level + 0.3, 0, 1),
-        distance["la"] < -4,
-        distance["aorta"] < -3.5,
-        (distance["lv"] > 1) & (distance["lv"] < 6) & (distance["lv_wall"] < -1),
-    )
+    regions = {
+        LV: distance["lv"] < -3,
+        LA: distance["la"] < -4,
+        AORTA: distance["aorta"] < -3.5,
+        WALL: (distance["lv"] > 1) & (distance["lv"] < 6) & (distance["lv_wall"] < -1),
+    }
+    inside = {group: positions(region, model.grid) - anchor for group, region in regions.items()}
+    # The apical cavity nearly closes in systole, so only its middle is sure to hold blood.
+    margin = 3 + 12 * np.clip(inside[LV] @ axis / (axis @ axis) + 0.3, 0, 1)
+    inside[LV] = inside[LV][distance["lv"][regions[LV]] < -margin]
     rng = np.random.default_rng(0)
     groups = np.tile([LV, WALL, LA, WALL, AORTA, WALL], 100)
     points = np.empty((len(groups), 3))
-    for group, region in enumerate(regions):
-        points[groups == group] = rng.choice(position[region], (groups == group).sum())
+    for group, own in inside.items():
+        points[groups == group] = rng.choice(own, (groups == group).sum())
     level = (points @ axis / (axis @ axis))[:, None]
     return _Probes(anchor, points, (points - level * axis) * np.clip(1 + 2.2 * level, 0, 1), groups)
 
@@ -82,33 +92,34 @@ def probe_points(transform: Transform) -> list[Points]:
 
 
 @kernel(fastmath=True)
-def _score(volume: Array, centre: Floats, offsets: Floats, groups: Integers, level: float, totals: Floats) -> float:
-    """Blood and muscle are judged against `level`, the brightness at the anchor."""
-    totals[:] = 0
-    for n in range(len(offsets)):
-        z, y, x = centre[0] + offsets[n, 0] + 0.5, centre[1] + offsets[n, 1] + 0.5, centre[2] + offsets[n, 2] + 0.5
-        fit = 0.45
-        if 0 <= z < volume.shape[0] and 0 <= y < volume.shape[1] and 0 <= x < volume.shape[2]:
-            value = volume[int(z), int(y), int(x)]
-            fit = min(max(((value - 70) / (level - 70) - 0.3) / 0.45, 0.0), 1.0)
-            if groups[n] == WALL:
-                fit = (1 - fit) * min(max((value + 250) / 280, 0.0), 1.0)
-            elif value > 1.6 * level:
-                fit = 0.3
-        totals[0, groups[n]] += fit
-        totals[1, groups[n]] += 1
-    shares = totals[0, LV] * totals[0, LA] * totals[0, AORTA] / (totals[1, LV] * totals[1, LA] * totals[1, AORTA])
-    return np.sqrt(shares) * totals[0, WALL] / totals[1, WALL]
-
-
-@kernel()
 def _scores(
     volume: Array, centres: Floats, offsets: Floats, groups: Integers, levels: Floats, pairs: Integers
 ) -> Floats:
-    scores, totals = np.empty(len(pairs)), np.empty((2, 4))
+    """Score each pair of a centre and a layout of probes. Blood is judged against the centre's brightness."""
+    scores, totals, counts = np.empty(len(pairs)), np.empty(4), np.zeros(4)
+    for probe in range(offsets.shape[1]):
+        counts[groups[probe]] += 1
     for n in range(len(pairs)):
         centre, layout = pairs[n, 0], pairs[n, 1]
-        scores[n] = _score(volume, centres[centre], offsets[layout], groups, levels[centre], totals)
+        totals[:] = 0
+        per_hu = 1 / (levels[centre] - SOFT_TISSUE_HU)
+        for probe in range(offsets.shape[1]):
+            z = centres[centre, 0] + offsets[layout, probe, 0] + 0.5
+            y = centres[centre, 1] + offsets[layout, probe, 1] + 0.5
+            x = centres[centre, 2] + offsets[layout, probe, 2] + 0.5
+            fit = UNSEEN_FIT
+            if 0 <= z < volume.shape[0] and 0 <= y < volume.shape[1] and 0 <= x < volume.shape[2]:
+                value = volume[np.uint(int(z)), np.uint(int(y)), np.uint(int(x))]
+                # Blood from 30 % of the way to the centre's brightness, and surely from 75 %.
+                fit = min(max(((value - SOFT_TISSUE_HU) * per_hu - 0.3) / 0.45, 0.0), 1.0)
+                if groups[probe] == WALL:
+                    # Muscle is neither blood, nor fat or lung.
+                    fit = (1 - fit) * min(max((value + 250) / 280, 0.0), 1.0)
+                elif value > 1.6 * levels[centre]:
+                    fit = TOO_BRIGHT_FIT
+            totals[np.uint(groups[probe])] += fit
+        filled = totals[LV] * totals[LA] * totals[AORTA] / (counts[LV] * counts[LA] * counts[AORTA])
+        scores[n] = np.sqrt(filled) * totals[WALL] / counts[WALL]
     return scores
 
 
@@ -132,7 +143,9 @@ def _polish(volume: Array, grid: Grid, centre: Vector, matrix: Floats, widening:
     probes, rng, tries = _probes(), np.random.default_rng(0), 64
     to_index = np.linalg.inv(grid.affine[:3, :3])
     pairs, levels = np.repeat(np.arange(tries), 2).reshape(-1, 2), np.full(tries, level)
-    best, spread = np.zeros(14), np.array([4.0] * 3 + [0.13] * 3 + [0.08, 0.1] + [0.04] * 6)
+    # Shift in mm, turn in radians, growth, widening and the six terms of strain.
+    spread = np.repeat([4.0, 0.13, 0.08, 0.1, 0.04], [3, 3, 1, 1, 6])
+    best = np.zeros(len(spread))
     for _ in range(14):
         trials = best + spread * rng.standard_normal((tries, len(best)))
         trials[0] = best
@@ -140,13 +153,12 @@ def _polish(volume: Array, grid: Grid, centre: Vector, matrix: Floats, widening:
         stretch = strain[:, [[0, 3, 4], [3, 1, 5], [4, 5, 2]]] + np.eye(3)
         matrices = np.exp(growth[..., None]) * Rotation.from_rotvec(turn).as_matrix() @ matrix @ stretch
         widths = np.clip(widening + wider[:, 0], -0.25, 0.6)
-        offsets = probes.widened(widths) @ (to_index @ matrices).transpose(0, 2, 1)
+        offsets = probes.placed(to_index @ matrices, widths)
         scores = _scores(volume, grid.to_index(centre + shift), offsets, probes.groups, levels, pairs)
         elite = trials[np.argsort((strain**2).sum(axis=1) + 0.1 * widths**2 - scores)[:10]]
         best, spread = elite.mean(axis=0), 0.5 * spread + 0.5 * elite.std(axis=0)
-    return Pose(
-        Transform(matrices[0], centre + shift[0] - matrices[0] @ probes.anchor), float(widths[0]), float(scores[0])
-    )
+    transform = Transform(matrices[0], centre + shift[0] - matrices[0] @ probes.anchor)
+    return Pose(transform, float(widths[0]), float(scores[0]))
 
 
 def find_poses(overview: Array, grid: Grid, upright: bool) -> list[Pose]:
@@ -154,22 +166,23 @@ def find_poses(overview: Array, grid: Grid, upright: bool) -> list[Pose]:
     volume, probes = blurred(overview), _probes()
     anchors = _anchors(volume, MOST_ANCHORS if upright else MOST_ANCHORS // 4)
     levels, rotations = volume[tuple(anchors.T)].astype(float), _rotations(upright)
-    poses = []
-    # Small hearts fit loosely in many places, so builds compete only after each has been polished.
-    for scale, widening in BUILDS:
-        to_index = np.linalg.inv(grid.affine[:3, :3]) @ rotations * scale
-        offsets = probes.widened(np.array([widening])) @ to_index.transpose(0, 2, 1)
+    centres, to_index = np.ascontiguousarray(anchors, float), np.linalg.inv(grid.affine[:3, :3])
+
+    def best_of(build: int) -> list[Pose]:
+        scale, widening = BUILDS[build]
+        offsets = probes.placed(to_index @ rotations * scale, np.full(len(rotations), widening))
         pairs = np.indices((len(anchors), len(rotations))).reshape(2, -1).T.copy()
-        # Few probes suffice to throw out most poses.
-        for count, keep in ((36, 4000), (300, 500)):
-            scores = _scores(volume, anchors.astype(float), offsets[:, :count].copy(), probes.groups, levels, pairs)
+        for count, keep in SIEVES:
+            scores = _scores(volume, centres, offsets[:, :count].copy(), probes.groups, levels, pairs)
             pairs = pairs[np.argsort(-scores)[:keep]]
-        for _ in range(POSES_PER_BUILD):
-            if not len(pairs):
-                break
+        poses: list[Pose] = []
+        while len(pairs) and len(poses) < POSES_PER_BUILD:
             first, turn = pairs[0]
             centre = grid.to_world(anchors[first])
             poses.append(_polish(volume, grid, centre, scale * rotations[turn], widening, levels[first]))
-            placed = anchors[pairs[:, 0], None] + offsets[pairs[:, 1], :36]
-            pairs = pairs[np.linalg.norm(placed - placed[0], axis=-1).mean(axis=1) * grid.spacing[0] > 20 * scale]
-    return poses
+            placed = anchors[pairs[:, 0], None] + offsets[pairs[:, 1], : SIEVES[0][0]]
+            pairs = pairs[lengths(placed - placed[0]).mean(axis=1) * grid.spacing[0] > DISTINCT_MM * scale]
+        return poses
+
+    # Small hearts fit loosely in many places, so builds compete only after each has been polished.
+    return [pose for poses in each_frame("Placing the heart model", best_of, len(BUILDS)) for pose in poses]

@@ -10,7 +10,7 @@ from chordae.algorithms.alignment import axes_about
 from chordae.algorithms.loops import Cylinder, even_angles, smooth_periodic, wrapped
 from chordae.analyses.ct.blood import Phase
 from chordae.analyses.ct.root import RING_POINTS, basal_plane, section
-from chordae.analyses.ct.wall import ANGLES, CLEAR_EDGE, CLEAR_LEAFLET, RADIAL_STEP_MM, Wall, trace_wall
+from chordae.analyses.ct.wall import AGREEMENT_MM, ANGLES, CLEAR_EDGE, CLEAR_LEAFLET, RADIAL_STEP_MM, Wall, trace_wall
 from chordae.core.arrays import Array, Floats, Points, Vector
 from chordae.core.labels import Label
 
@@ -21,11 +21,14 @@ WEIGHTS = {"leaflet": 3.0, "leaflet_top": 8.0, "corner": 0.7, "muscle": 0.8}
 WIDEST_CORNER = 0.6
 """In radians. Sharper corners are the tips of thick leaflets, which blur joins to the wall."""
 SEARCH_MM = 16.0
+PLANE_REACH_MM = (18, 10.5, 7.5)
+"""How far the ring's plane may shift, lean toward the aorta and roll, at its rim."""
 USUAL_TILT = 0.3
 SHARPNESS = 6.0
 CURTAIN_MM = 3.0 + 4.5 * wrapped(ANGLES) ** 2
 """How far below the aortic basal plane the anterior leaflet hinges. One smooth sheet runs from wall to leaflet."""
 HALF_CURTAIN_MM = 0.6
+HORN_TRUST = 0.6
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,10 +70,8 @@ def _hinge_heights(inflow: Inflow, expected: Floats, tolerance_mm: float) -> Flo
     """The best plane first, so that no local dark streak can capture the ring; then the bends away from it."""
     wall, angles = inflow.wall, ANGLES[FREE_WALL]
     score = inflow.evidence - ((wall.heights - expected[:, None]) / tolerance_mm) ** 2 / 2
-    steps = np.meshgrid(
-        *[np.arange(-reach, reach + 0.1, 1.5) for reach in np.minimum([18, 10.5, 7.5], 1.5 * tolerance_mm)]
-    )
-    shift, lean, roll = (values.reshape(-1, 1) for values in steps)
+    steps = [np.arange(-reach, reach + 0.1, 1.5) for reach in np.minimum(PLANE_REACH_MM, 1.5 * tolerance_mm)]
+    shift, lean, roll = (values.reshape(-1, 1) for values in np.meshgrid(*steps))
     planes = expected[FREE_WALL] + shift + lean * np.cos(angles) + roll * np.sin(angles)
     tilt = np.hypot(lean, roll)[:, 0] / np.median(wall.radius)
     totals = wall.along(ndimage.gaussian_filter1d(score, 1.5, axis=1), planes, angles).mean(axis=1)
@@ -88,24 +89,19 @@ def curtain(root: Wall, hinges: Points, size: float) -> Points:
 
 
 def find_annulus(
-    inflow: Inflow,
-    root: Wall,
-    hinges: Points,
-    size: float,
-    expected: Points | None = None,
-    tolerance_mm: float = SEARCH_MM,
+    inflow: Inflow, root: Wall, hinges: Points, size: float, expected: Points | None
 ) -> tuple[Points, float]:
     """The closed ring, starting at the horn, and the share of its free wall that was seen."""
     wall = inflow.wall
-    centres = np.zeros(len(ANGLES)) if expected is None else wall.cylinder.profile(expected, ANGLES)[0]
-    heights = _hinge_heights(inflow, centres, tolerance_mm)
+    if expected is None:
+        heights = _hinge_heights(inflow, np.zeros(len(ANGLES)), SEARCH_MM)
+    else:
+        heights = _hinge_heights(inflow, wall.cylinder.profile(expected, ANGLES)[0], AGREEMENT_MM)
     radius, trust = (wall.along(values, heights, ANGLES[FREE_WALL]) for values in (wall.radius, wall.trust))
 
     horn_angle, horn_height, horn_radius = wall.cylinder.from_world(curtain(root, hinges, size))
-    angles, weights = (
-        np.concatenate([ANGLES[FREE_WALL], horn_angle]),
-        np.concatenate([trust + 0.05, np.full(len(horn_angle), 0.6)]),
-    )
+    angles = np.concatenate([ANGLES[FREE_WALL], horn_angle])
+    weights = np.concatenate([trust + 0.05, np.full(len(horn_angle), HORN_TRUST)])
     at = even_angles(RING_POINTS)
     heights = smooth_periodic(angles, np.concatenate([heights, horn_height]), weights + 0.3, at, 4.5)
     radius = smooth_periodic(angles, np.concatenate([radius, horn_radius - HALF_CURTAIN_MM]), weights, at, 4.5, 1.5)

@@ -4,16 +4,19 @@ import numpy as np
 
 from chordae.algorithms.trajectories import smooth_paths
 from chordae.analyses.ct import checks, tracking
-from chordae.analyses.ct.chambers import chamber_mesh, final_labels, find_apex
+from chordae.analyses.ct.chambers import chamber_mesh, final_labels
 from chordae.analyses.ct.corrections import EDITS, correct
-from chordae.analyses.ct.given import given_paths, read_label_map
-from chordae.analyses.ct.heart import TRIGONES, Heart, trigones_and_posterior
+from chordae.analyses.ct.cut_off import cut_off_chambers, cut_off_findings
+from chordae.analyses.ct.heart import Heart
+from chordae.analyses.ct.label_map import read_label_map
+from chordae.analyses.ct.landmarks import find_apex, trigones_and_posterior
 from chordae.analyses.ct.layout import LAYOUT
-from chordae.analyses.ct.measurements import chamber_results, cut_off_chambers, ring_results
+from chordae.analyses.ct.measurements import chamber_results, ring_results
 from chordae.analyses.ct.pictures import valve_cuts
+from chordae.analyses.ct.placed import through_placed
 from chordae.analyses.ct.root import HINGES
 from chordae.analyses.ct.settings import Settings
-from chordae.analyses.ct.valves import SMOOTHING_BEATS, corrected, follow_valves
+from chordae.analyses.ct.valves import SMOOTHING_BEATS, follow_valves
 from chordae.core.image import Image
 from chordae.core.labels import Label
 from chordae.core.request import Request
@@ -29,10 +32,8 @@ def _find_chambers(scan: Image, request: Request[Settings]) -> Heart:
     borders = tracking.cut_borders(frames, tracking.link_all(frames, scan, request.settings), request.settings)
     roots, inflows = tracking.unroll_valves(frames, borders)
     size, grid = tracking.heart_size(frames), frames[0].phase.grid
-    given = given_paths(request.points, HINGES, len(frames))
-    valves = follow_valves(
-        roots, inflows, tracking.ventricle_sizes(frames), scan.timing.coverage == "whole", size, given
-    )
+    cyclic = scan.timing.coverage == "whole"
+    valves = follow_valves(roots, inflows, tracking.ventricle_sizes(frames), cyclic, size, request.points)
     findings += checks.review_valves(roots, inflows, valves, scan.grid)
     checks.refuse_if_doubly_unsure(findings)
     labels = np.empty((len(frames), *grid.shape), np.uint8)
@@ -50,17 +51,15 @@ def _find_chambers(scan: Image, request: Request[Settings]) -> Heart:
 
 
 def _add_landmarks(heart: Heart, request: Request[Settings], cyclic: bool) -> None:
-    """The apex, the trigones and the annulus between them, which follow from the chambers and rings."""
     mitral, count = heart.points["mitral_annulus"], len(heart.labels)
-    cavities = each_frame(
+    tips = each_frame(
         "Finding the apex",
         lambda n: find_apex(heart.labels[n] == Label.LV.value, heart.grid, mitral[n].mean(axis=0)),
         count,
     )
-    tips, volumes = (np.array(values) for values in zip(*cavities, strict=True))
-    apex = smooth_paths(tips[:, None], volumes, cyclic, SMOOTHING_BEATS * count)
-    heart.points["apex"] = corrected(apex, given_paths(request.points, ("apex",), count), ("apex",), cyclic)
-    heart.points |= trigones_and_posterior(heart.points, given_paths(request.points, TRIGONES, count), cyclic)
+    apex = smooth_paths(np.array(tips)[:, None], heart.volumes(Label.LV), cyclic, SMOOTHING_BEATS * count)
+    heart.points["apex"] = through_placed(apex, ("apex",), request.points, cyclic)
+    heart.points |= trigones_and_posterior(heart.points, request.points, cyclic)
 
 
 def _add_surfaces(heart: Heart) -> None:
@@ -74,19 +73,21 @@ def segment(scan: Image, request: Request[Settings]) -> Heart:
     heart = _find_chambers(scan, request) if request.labels is None else read_label_map(request.labels, scan, request)
     _add_landmarks(heart, request, scan.timing.coverage == "whole")
     _add_surfaces(heart)
-    heart.cut_off = cut_off_chambers(heart, scan)
+    heart.cut_off = cut_off_chambers(heart, scan.grid)
     return heart
 
 
 def measure(scan: Image, heart: Heart, request: Request[Settings]) -> AnalysisResult:
     """Size both rings in every phase and, if the phases span a beat, measure function."""
     method = request.method if request.labels is None else "labels"
-    result = AnalysisResult(method, LAYOUT, points=heart.points, findings=list(heart.findings), anatomy=heart)
-    volumes = chamber_results(result, heart, scan, request)
-    ring_results(result, heart, scan.timing, volumes)
+    findings = [*heart.findings, *cut_off_findings(heart.cut_off)]
+    result = AnalysisResult(method, LAYOUT, points=heart.points, findings=findings, anatomy=heart)
+    volumes = heart.volumes(Label.LV)
+    chamber_results(result, heart, volumes, scan.timing, request)
+    ring_results(result, heart, volumes, scan.timing)
     checks.check_sizes(result.curves)
     if request.pictures:
         if not heart.meshes:
             _add_surfaces(heart)
-        result.cuts = valve_cuts(heart, heart.resampled or scan)
+        result.cuts = valve_cuts(heart.points, heart.resampled or scan)
     return result

@@ -2,28 +2,34 @@
 
 import numpy as np
 
+from chordae.algorithms.alignment import lengths
 from chordae.algorithms.morphology import blurred, dark_sheets, eroded
-from chordae.algorithms.sampling import resample
+from chordae.algorithms.sampling import resample, sample
 from chordae.analyses.ct.blood import AIR_HU, BloodModel, Levels, Phase, denoised, fit_blood_model, read_levels
-from chordae.analyses.ct.locate import find_poses, probe_points
+from chordae.analyses.ct.locate import LA, find_poses, probe_points
 from chordae.analyses.ct.settings import Settings
 from chordae.analyses.ct.shape_fit import LEAST_SUPPORT, ShapeFit, fit_shape, start_from
 from chordae.core.arrays import Array, Points
 from chordae.core.errors import Refusal
 from chordae.core.grid import Grid
+from chordae.core.threads import each_frame
 
 WORKING_MM = 1.0
 OVERVIEW_MM = 2.0
 LEAST_BLOOD_HU = 180
 LEAST_CONTRAST_HU = 80
+FEWEST_SLICES = 16
 THICKEST_SLICE_MM = 3.1
 WIDEST_FIELD_MM = 2200
 LEAST_POSE_SCORE = 0.55
 MOST_CANDIDATES = 3
+RIVAL_SHARE, SAME_ROOT_MM = 0.6, 8
+"""A fit is tried at full resolution if it has this share of the best one's quality, and its root lies elsewhere."""
 GOOD_SUPPORT = 0.28
 SMALLEST_HEART = 0.57
 """As a share of the mean adult's length."""
 MOST_NOISE = 0.12
+"""As a share of the contrast, after smoothing."""
 
 
 def grid_round(points: Points, scan: Grid, spacing: float) -> Grid:
@@ -38,13 +44,12 @@ def working_grid(fit: ShapeFit, scan: Grid) -> Grid:
     """Room for the whole beat, a dilated atrium and the ascending aorta."""
     size = fit.pose.scale
     parts = ((fit.part("lv_endo"), 20), (fit.part("la_centre"), 58 * size), (fit.part("aortic_ring"), 38 * size))
-    return grid_round(
-        np.concatenate([points + side * room for points, room in parts for side in (-1, 1)]), scan, WORKING_MM
-    )
+    extremes = np.concatenate([points + side * room for points, room in parts for side in (-1, 1)])
+    return grid_round(extremes, scan, WORKING_MM)
 
 
 def check_scan(volume: Array, grid: Grid) -> None:
-    if min(grid.shape) < 16 or grid.spacing.max() > THICKEST_SLICE_MM:
+    if min(grid.shape) < FEWEST_SLICES or grid.spacing.max() > THICKEST_SLICE_MM:
         raise Refusal(
             f"The scan has {min(grid.shape)} slices {grid.spacing.max():.1f} mm apart, and valves need a volume with "
             "slices 3 mm apart or closer. Use the thinnest CT reconstruction, ideally 1 mm or less."
@@ -77,34 +82,33 @@ def _no_heart(overview: Array, grid: Grid) -> Refusal:
 
 def _candidates(overview: Array, grid: Grid, upright: bool) -> list[tuple[ShapeFit, Levels]]:
     """The few distinct fits that the overview supports best."""
-    ranked = []
+    starts = []
     for pose in find_poses(overview, grid, upright):
-        levels = read_levels(overview, grid, pose.transform)
-        if (
-            levels
-            and levels.blood >= LEAST_BLOOD_HU
-            and levels.contrast >= LEAST_CONTRAST_HU
-            and pose.score > LEAST_POSE_SCORE
-        ):
-            ramp = levels.ramp().take(overview.view(np.uint16))
-            # At this resolution the walls between two bright chambers are faint, so they are deepened.
-            lumen = np.clip(1.25 * (ramp - np.float32(1.5) * dark_sheets(ramp, 1)), 0, 255).astype(np.uint8)
-            fit = fit_shape(lumen, grid, fit_shape(lumen, grid, start_from(pose)))
-            ranked.append((pose.score * fit.support, fit, levels))
+        levels = read_levels(overview, grid, pose.transform) if pose.score > LEAST_POSE_SCORE else None
+        if levels and levels.blood >= LEAST_BLOOD_HU and levels.contrast >= LEAST_CONTRAST_HU:
+            starts.append((start_from(pose), pose.score, levels))
+
+    def fitted(n: int) -> tuple[float, ShapeFit, Levels]:
+        start, score, levels = starts[n]
+        ramp = levels.ramp(overview)
+        # At this resolution the walls between two bright chambers are faint, so they are deepened.
+        lumen = np.clip(1.25 * (ramp - np.float32(1.5) * dark_sheets(ramp, 1)), 0, 255).astype(np.uint8)
+        fit = fit_shape(lumen, grid, fit_shape(lumen, grid, start))
+        return score * fit.support, fit, levels
+
+    ranked = each_frame("Fitting the heart model", fitted, len(starts))
     ranked.sort(key=lambda entry: -entry[0])
     kept: list[tuple[ShapeFit, Levels]] = []
     for quality, fit, levels in ranked:
-        apart = (
-            np.linalg.norm(fit.part("aortic_ring") - other.part("aortic_ring"), axis=1).mean() for other, _ in kept
-        )
-        if quality > 0.6 * ranked[0][0] and all(distance > 8 for distance in apart):
+        apart = (lengths(fit.part("aortic_ring") - other.part("aortic_ring")).mean() for other, _ in kept)
+        if quality > RIVAL_SHARE * ranked[0][0] and all(distance > SAME_ROOT_MM for distance in apart):
             kept.append((fit, levels))
     return kept[:MOST_CANDIDATES]
 
 
 def _looks_like_heart(phase: Phase, fit: ShapeFit) -> bool:
     """A shrunken model can find edges among bones, but not an even pool with a full atrium."""
-    atrium = phase.contrast(probe_points(fit.pose)[1])
+    atrium = phase.model.levels.share(sample(phase.hu, phase.grid, probe_points(fit.pose)[LA], np.nan))
     full = bool(np.sum(atrium > 0.5) > 2 * np.sum(atrium < 0.5))
     return full and fit.pose.scale > SMALLEST_HEART and phase.noise < MOST_NOISE
 

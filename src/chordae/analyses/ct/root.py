@@ -6,10 +6,10 @@ import numpy as np
 from scipy import ndimage
 from scipy.special import softmax
 
-from chordae.algorithms.alignment import axes_about, unit
+from chordae.algorithms.alignment import axes_about
 from chordae.algorithms.loops import Cylinder, even_angles, smooth_periodic, wrapped
 from chordae.analyses.ct.blood import Phase
-from chordae.analyses.ct.wall import ANGLES, CLEAR_EDGE, CLEAR_LEAFLET, Wall, trace_wall
+from chordae.analyses.ct.wall import AGREEMENT_MM, ANGLES, CLEAR_EDGE, CLEAR_LEAFLET, Wall, trace_wall
 from chordae.core.arrays import Array, Floats, Points, Vector
 from chordae.core.labels import Label
 
@@ -62,7 +62,7 @@ def trace_root(phase: Phase, chambers: Array, border: Points, outflow: Vector, m
     usual = np.full(len(ANGLES), np.median(cylinder.from_world(border)[2]))
     wall = trace_wall(phase, chambers, Label.AORTA, cylinder, (-5 * size, 20 * size), usual)
     slope, centre = np.polyfit(wall.heights, _section_centres(wall), 1)
-    cylinder = Cylinder(centre, axes_about(unit(slope), mitral - centre))
+    cylinder = Cylinder(centre, axes_about(slope, mitral - centre))
     wall = trace_wall(phase, chambers, Label.AORTA, cylinder, (-17 * size, 29 * size), usual)
     angles, lobes = _sinus_angles(wall, size)
     return Root(wall, angles, _evidence(wall, angles, size), lobes)
@@ -75,12 +75,9 @@ def _evidence(wall: Wall, angles: Floats, size: float) -> Floats:
     # A cusp is attached along a U or a V, so its neighbourhood votes for its lowest point.
     offsets = np.radians(np.arange(-37.5, 38, 7.5))[:, None]
     weight = np.exp(-((offsets / 0.6) ** 2))
-    crowns = [
-        (wall.along(signs, wall.heights + np.median(wall.radius) * rise, angles[:, None, None] + offsets) * weight).sum(
-            axis=1
-        )
-        for rise in (0.5 * offsets**2, 1.1 * np.abs(offsets) ** 1.5)
-    ]
+    rises = np.median(wall.radius) * np.array([0.5 * offsets**2, 1.1 * np.abs(offsets) ** 1.5])
+    votes = (wall.along(signs, wall.heights + rise, angles[:, None, None] + offsets) for rise in rises)
+    crowns = [(vote * weight).sum(axis=1) for vote in votes]
     smooth = ndimage.gaussian_filter(wall.radius, 1.5, mode=("wrap", "nearest"))
     around = angles[:, None, None] + np.radians([0, -50, 50])[:, None]
     growth = wall.along(smooth, wall.heights + 7 * size, around) - wall.along(smooth, wall.heights, around)
@@ -90,12 +87,12 @@ def _evidence(wall: Wall, angles: Floats, size: float) -> Floats:
     return np.maximum(*crowns) / weight.sum() + WEIGHTS["bulge"] * bulge + WEIGHTS["lobe"] * lobe
 
 
-def find_hinges(root: Root, expected: Points | None = None, tolerance_mm: float = np.inf) -> Points:
+def find_hinges(root: Root, expected: Points | None = None) -> Points:
     """The three hinges, in a plane not far from square to the root, and near `expected` ones if given."""
     wall = root.wall
     heights, radius = wall.heights, float(np.median(wall.radius))
-    centres = np.zeros(3) if expected is None else wall.cylinder.from_world(expected)[1]
-    first, second, third = root.evidence - ((heights - centres[:, None]) / tolerance_mm) ** 2 / 2
+    misfit = 0.0 if expected is None else (heights - wall.cylinder.from_world(expected)[1][:, None]) / AGREEMENT_MM
+    first, second, third = root.evidence - misfit**2 / 2
     a, b, c = np.ix_(heights, heights, heights)
     tilt_squared = ((a - b) ** 2 + (b - c) ** 2 + (c - a) ** 2) * 2 / (9 * radius**2)
     score = first[:, None, None] + second[:, None] + third

@@ -6,10 +6,10 @@ import numpy as np
 from scipy import ndimage
 
 from chordae.algorithms.loops import Cylinder, even_angles
-from chordae.algorithms.sampling import interpolate, nearest
+from chordae.algorithms.sampling import interpolate, sample_lines
 from chordae.analyses.ct.blood import Phase
 from chordae.analyses.ct.left_heart import FOREIGN
-from chordae.core.arrays import Array, Floats, Points
+from chordae.core.arrays import Array, Floats, Integers, Mask
 from chordae.core.kernels import kernel
 from chordae.core.labels import Label
 
@@ -18,11 +18,19 @@ RADIAL_STEP_MM = 0.5
 HEIGHT_STEP_MM = 0.75
 FLANK_MM = 1.7
 """How far to each side of a leaflet blood is expected."""
+LEAFLET_MM = (1.5, 2.5, 3.5, 4.5, 5.5, 6.5)
+"""How far from the wall it is sought."""
 CORNER_MM = 3.5
+AGREEMENT_MM = 2.0
+"""How firmly a frame's second reading of a hinge is drawn to where the other frames expect it."""
 CLEAR_EDGE = 0.3
 """The trust above which a place counts as seen."""
 CLEAR_LEAFLET = 0.15
 """The dip, as a share of the contrast, at which a leaflet gives half of its most evidence."""
+JUMPS_MM = np.abs(np.arange(-8, 9, dtype=np.float32)) * RADIAL_STEP_MM
+ROUND_PENALTY = 0.06 * JUMPS_MM**2 + 0.03 * JUMPS_MM
+UP_PENALTY = 0.1 * JUMPS_MM**2 + 0.03 * JUMPS_MM
+"""What those jumps in radius cost between neighbouring angles, and heights. Any longer one costs twice the longest."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,12 +43,8 @@ class Wall:
     """(angles, heights) of the lumen's edge."""
     trust: Floats
     """(angles, heights): near 1 at a clear edge, and 0 where there is none or calcium hides it."""
-    calcium: Floats
+    calcium: Mask
     """(angles, heights, radii): whether a sample is calcium."""
-
-    @property
-    def points(self) -> Points:
-        return self.cylinder.to_world(ANGLES[:, None], self.heights, self.radius)
 
     def along(self, values: Floats, heights: Floats, angles: Floats = ANGLES) -> Floats:
         """An (angles, heights) map at given heights and angles."""
@@ -62,56 +66,75 @@ class Wall:
 @kernel(fastmath=True)
 def _darkest_lines(image: Floats, radius: Floats, slopes: Floats) -> Floats:
     best = np.zeros(radius.shape)
-    lengths = np.arange(1.5, 6.6, 1.0)
-    for angle in range(radius.shape[0]):
-        for row in range(radius.shape[1]):
-            for slope in slopes:
-                up, inward = np.sin(slope), np.cos(slope)
-                across_y, across_x = FLANK_MM * inward / HEIGHT_STEP_MM, FLANK_MM * up / RADIAL_STEP_MM
+    for slope in slopes:
+        up, inward = np.sin(slope), np.cos(slope)
+        across_y, across_x = FLANK_MM * inward / HEIGHT_STEP_MM, FLANK_MM * up / RADIAL_STEP_MM
+        for angle in range(radius.shape[0]):
+            plane = image[angle : angle + 1]
+            for row in range(radius.shape[1]):
                 total = 0.0
-                for length in lengths:
+                for length in LEAFLET_MM:
                     y, x = row + length * up / HEIGHT_STEP_MM, (radius[angle, row] - length * inward) / RADIAL_STEP_MM
-                    here = interpolate(image, angle, y, x, 1.0)
-                    one = interpolate(image, angle, y + across_y, x + across_x, 0.0) - here
-                    other = interpolate(image, angle, y - across_y, x - across_x, 0.0) - here
+                    here = interpolate(plane, 0.0, y, x, 1.0)
+                    one = interpolate(plane, 0.0, y + across_y, x + across_x, 0.0) - here
+                    other = interpolate(plane, 0.0, y - across_y, x - across_x, 0.0) - here
                     # The lesser flank tells a sheet from an edge; the root keeps one dark knot from deciding.
                     total += np.sqrt(max(min(one, other), 0.0) + 0.01)
-                best[angle, row] = max(best[angle, row], (total / len(lengths)) ** 2 - 0.01)
+                best[angle, row] = max(best[angle, row], (total / len(LEAFLET_MM)) ** 2 - 0.01)
     return best
 
 
 @kernel(fastmath=True)
-def _sweep(cost: Floats, total: Floats, order: Array, counted: int, penalty: Floats) -> None:
-    """Add to `total` the cheapest smooth way to each (step, radius) of `cost`, for the last `counted` steps."""
-    count = cost.shape[1]
-    carried, fresh = np.zeros(count, np.float32), np.zeros(count, np.float32)
-    for turn in range(len(order)):
-        fresh[:] = carried
-        for shift in range(1, len(penalty)):
-            for n in range(count - shift):
-                fresh[n] = min(fresh[n], carried[n + shift] + penalty[shift])
-            for n in range(count - shift):
-                fresh[n + shift] = min(fresh[n + shift], carried[n] + penalty[shift])
-        least = fresh.min()
-        for n in range(count):
-            carried[n] = cost[order[turn], n] + min(fresh[n] - least, 2 * penalty[-1])
-            if turn >= len(order) - counted:
-                total[order[turn], n] += carried[n]
+def _sweep(cost: Floats, order: Integers, penalty: Floats) -> Floats:
+    """The cheapest smooth way to each place of a (steps, radii, lines) cost, taking the steps in this order."""
+    radii, lines = cost.shape[1:]
+    reach = len(penalty) // 2
+    totals, least = np.empty(cost.shape, np.float32), np.zeros(lines, np.float32)
+    # The last step's totals, between radii that are never the cheapest.
+    last = np.full((radii + 2 * reach, lines), 1e9, np.float32)
+    inner = last[reach : reach + radii]
+    inner.fill(0)
+    for step in order:
+        best = np.full(radii * lines, 2 * penalty[0], np.float32)
+        for jump in range(len(penalty)):
+            shifted, extra = last[jump:].ravel(), penalty[jump]
+            for n in range(len(best)):
+                best[n] = min(best[n], shifted[n] + extra)
+        least.fill(1e9)
+        for radius in range(radii):
+            for line in range(lines):
+                totals[step, radius, line] = cost[step, radius, line] + best[radius * lines + line]
+                least[line] = min(least[line], totals[step, radius, line])
+        for radius in range(radii):
+            for line in range(lines):
+                inner[radius, line] = totals[step, radius, line] - least[line]
+    return totals
 
 
-@kernel()
-def _smoothest(cost: Floats, round_penalty: Floats, up_penalty: Floats) -> Floats:
-    """Semi-global aggregation: paths run both ways round the axis and both ways along it."""
-    angles, rows = cost.shape[:2]
-    total = np.zeros_like(cost)
-    circuit = np.arange(angles * 3 // 2) % angles
-    for row in range(rows):
-        _sweep(cost[:, row], total[:, row], circuit, angles, round_penalty)
-        _sweep(cost[:, row], total[:, row], circuit[::-1].copy(), angles, round_penalty)
-    for angle in range(angles):
-        _sweep(cost[angle], total[angle], np.arange(rows), rows, up_penalty)
-        _sweep(cost[angle], total[angle], np.arange(rows)[::-1].copy(), rows, up_penalty)
-    return total
+def _smoothest(cost: Floats) -> Integers:
+    """The edge in an (angles, heights, radii) cost, by semi-global aggregation: both ways round the axis and along."""
+    by_angle, by_row = cost.transpose(0, 2, 1).copy(), cost.transpose(1, 2, 0).copy()
+    # Half a turn more, so that the start has a past too.
+    circuit, upward = np.arange(len(by_angle) * 3 // 2) % len(by_angle), np.arange(len(by_row))
+    around = _sweep(by_angle, circuit, ROUND_PENALTY) + _sweep(by_angle, circuit[::-1].copy(), ROUND_PENALTY)
+    along = _sweep(by_row, upward, UP_PENALTY) + _sweep(by_row, upward[::-1].copy(), UP_PENALTY)
+    return (around + along.T).argmin(axis=1)
+
+
+def _lumen(contrast: Floats, labels: Floats, valve: Label) -> Floats:
+    """The contrast with open leaflets filled in. They can look like a wall, but have their chamber behind them."""
+    lumen = np.clip(contrast, -0.1, 1.05)
+    pocket = ((labels == valve.value) | (labels == Label.LV.value)) & (lumen > 0.6)
+    behind = ndimage.maximum_filter1d(pocket, 9, axis=2, origin=-4, mode="constant")
+    return np.where(behind, np.maximum(lumen, ndimage.grey_closing(lumen, (1, 1, 9))), lumen)
+
+
+def _centre_of_fall(contrast: Floats, edge: Integers) -> Floats:
+    """The edge's radius between samples, whatever lies beyond it: fat, muscle or a thin wall."""
+    window = np.clip(edge[..., None] + np.arange(-3, 4), 0, contrast.shape[2] - 1)
+    slope = np.take_along_axis(np.gradient(np.minimum(contrast, 1.15), axis=2), window, axis=2)
+    weight = np.minimum(slope, 0) ** 2 + 1e-6
+    return RADIAL_STEP_MM * (weight * window).sum(axis=2) / weight.sum(axis=2)
 
 
 def trace_wall(
@@ -120,44 +143,27 @@ def trace_wall(
     """Follow the lumen's edge between two heights, near a `usual` radius per angle, round the valve into a chamber."""
     heights = np.arange(*span, HEIGHT_STEP_MM)
     radii = np.arange(0, 1.35 * usual.max() + 8, RADIAL_STEP_MM)
-    points = cylinder.to_world(ANGLES[:, None, None], heights[:, None], radii)
-    contrast = np.nan_to_num(phase.contrast(points))
+    spokes = cylinder.to_world(0.0, heights, 0.0), cylinder.to_world(ANGLES[:, None], 0.0, 1.0) - cylinder.centre
     levels = phase.model.levels
-    calcium = contrast > (levels.calcium - levels.muscle) / levels.contrast
+    hu = sample_lines(phase.hu, phase.grid, *spokes, radii, levels.muscle)
+    labels = sample_lines(chambers, phase.grid, *spokes, radii[::2], 0, whole=True).repeat(2, axis=2)[..., : len(radii)]
+    contrast, calcium = levels.share(hu), hu > levels.calcium
     # The bolus can leave the aorta a quarter brighter or darker than the atrium, so blood is read again here.
     middle = np.percentile(contrast[::2, :, 1 : int(0.6 * usual.min() / RADIAL_STEP_MM) + 2 : 2], 60, axis=(0, 2))
     contrast /= np.clip(ndimage.gaussian_filter1d(middle, 12, mode="mirror"), 0.7, 1.4)[:, None]
-    lumen = np.clip(contrast, -0.1, 1.05)
-    labels = nearest(chambers, phase.grid, points[:, :, ::2]).repeat(2, axis=2)[..., : len(radii)]
-    # An open leaflet can look like a wall, but has the chamber that it opens into behind it.
-    pocket = ((labels == valve.value) | (labels == Label.LV.value)) & (lumen > 0.6)
-    behind = ndimage.maximum_filter1d(pocket, 9, axis=2, origin=-4, mode="constant")
-    lumen = np.where(behind, np.maximum(lumen, ndimage.grey_closing(lumen, (1, 1, 9))), lumen)
+    lumen = _lumen(contrast, labels, valve)
     fall = np.zeros_like(lumen)
     fall[..., 2:-2] = lumen[..., :-4] - lumen[..., 4:]
     hidden = ndimage.maximum_filter(calcium, (1, 5, 9)) if calcium.any() else calcium
 
+    # The edge is a steep fall, or calcium, with little but the chamber's own blood between it and the axis.
     sought = radii > 0.55 * usual[:, None, None]
-    astray = (labels == FOREIGN) | (labels == (Label.LA if valve == Label.AORTA else Label.AORTA))
-    crossed = np.cumsum((np.maximum(0.55 - lumen, 0) + 0.25 * astray) * sought, axis=2) * RADIAL_STEP_MM
-    cost = np.where(hidden, -0.2, -np.maximum(fall, 0)) + 2.0 * ~sought
+    astray = (labels == FOREIGN) | (labels == (Label.LA if valve == Label.AORTA else Label.AORTA).value)
+    crossed = np.cumsum((np.maximum(0.55 - lumen, 0) + np.float32(0.25) * astray) * sought, axis=2) * RADIAL_STEP_MM
+    cost = np.where(hidden, -0.2, -np.maximum(fall, 0)) + np.float32(2) * ~sought
     cost[..., 3:] += 0.7 * np.minimum(crossed[..., :-3], 2)
-    jumps = np.arange(9) * RADIAL_STEP_MM
-    penalties = (0.06 * jumps**2 + 0.03 * jumps).astype(np.float32), (0.1 * jumps**2 + 0.03 * jumps).astype(np.float32)
-    edge = _smoothest(cost.astype(np.float32), *penalties).argmin(axis=2)
+    edge = _smoothest(cost)
 
-    # The centre of the fall places the edge between samples, whatever lies beyond it: fat, muscle or a thin wall.
-    window = np.clip(edge[..., None] + np.arange(-3, 4), 0, len(radii) - 1)
-    slope = (
-        np.maximum(-np.take_along_axis(np.gradient(np.minimum(contrast, 1.15), axis=2), window, axis=2), 0) ** 2 + 1e-6
-    )
-    radius = (slope * radii[window]).sum(axis=2) / slope.sum(axis=2)
     clear, strength = (np.take_along_axis(values, edge[..., None], axis=2)[..., 0] for values in (~hidden, fall))
-    return Wall(
-        cylinder,
-        heights,
-        contrast,
-        np.where(clear, radius, radii[edge]),
-        np.clip(strength / 0.5, 0, 1) * clear,
-        calcium,
-    )
+    radius = np.where(clear, _centre_of_fall(contrast, edge), radii[edge])
+    return Wall(cylinder, heights, contrast, radius, np.clip(strength / 0.5, 0, 1) * clear, calcium)

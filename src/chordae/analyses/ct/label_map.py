@@ -1,11 +1,11 @@
-"""A user's own points and label map, in place of what would be found."""
+"""A user's own label map, in place of what would be found."""
 
 import numpy as np
 from scipy import ndimage
 
 from chordae.algorithms.loops import Cylinder, even_angles
 from chordae.algorithms.morphology import dilated
-from chordae.algorithms.parts import bounds, largest_part
+from chordae.algorithms.parts import bounds, largest_part, positions
 from chordae.algorithms.sampling import resample
 from chordae.analyses.ct.blood import AIR_HU
 from chordae.analyses.ct.heart import Heart
@@ -14,7 +14,6 @@ from chordae.analyses.ct.prepare import WORKING_MM, grid_round
 from chordae.analyses.ct.root import HINGES, RING_POINTS
 from chordae.analyses.ct.settings import Settings
 from chordae.core.arrays import Array, Points, Vector
-from chordae.core.corrections import PlacedPoints
 from chordae.core.errors import Refusal
 from chordae.core.findings import Finding
 from chordae.core.grid import Grid
@@ -29,20 +28,6 @@ ROOM_MM = 30
 RENUMBER = "Expected 1 for the left ventricle, 4 for the left atrium and 6 for the aorta; renumber it with --label-map."
 
 
-def given_paths(points: PlacedPoints, names: tuple[str, ...], frame_count: int) -> Points:
-    """(frames, names, 3) given points, NaN where there is none."""
-    paths = np.full((frame_count, len(names), 3), np.nan)
-    for column, name in enumerate(names):
-        for frame, point in points.get(name, {}).items():
-            if frame is None and frame_count > 1:
-                raise Refusal(
-                    f"The point {name} names no frame, and the scan has {frame_count}. "
-                    "Give the points as CSV with the columns point,x,y,z,frame."
-                )
-            paths[frame or 0, column] = point
-    return paths
-
-
 def _contact(labels: Array, grid: Grid, other: Label) -> Points:
     """The voxels on both sides of the valve between the ventricle and another chamber."""
     ventricle, chamber = labels == Label.LV.value, labels == other.value
@@ -51,16 +36,16 @@ def _contact(labels: Array, grid: Grid, other: Label) -> Points:
         contact = largest_part(dilated(ventricle & dilated(chamber, gap) | chamber & dilated(ventricle, gap), gap - 1))
         contact &= dilated(ventricle, gap) & dilated(chamber, gap)
         if contact.sum() >= LEAST_CONTACT_VOXELS and chamber.sum() >= LEAST_CHAMBER_VOXELS:
-            return grid.to_world(np.argwhere(contact))
+            return positions(contact, grid)
     raise Refusal(f"The label map is not a left heart: label 1 does not open into label {other.value}. {RENUMBER}")
 
 
-def _rim(contact: Points, above: Vector, start: Vector) -> Points:
-    frame = Cylinder.through(contact, above, start)
-    angle, _, radius = frame.from_world(contact)
+def _rim(contact: Points, ventricle: Vector, other_valve: Points) -> Points:
+    axis = Cylinder.away_from(contact, ventricle, other_valve.mean(axis=0))
+    angle, _, radius = axis.from_world(contact)
     sector = np.digitize(angle + np.pi, even_angles(32))
     outermost = [np.argmax(radius * (sector == n)) for n in np.unique(sector)]
-    return frame.loop(contact[outermost], RING_POINTS, 4.5)
+    return axis.loop(contact[outermost], RING_POINTS, 4.5)
 
 
 def check_hinges_can_move(request: Request[Settings]) -> None:
@@ -81,26 +66,23 @@ def read_label_map(label_map: Image, scan: Image, request: Request[Settings]) ->
     heart = np.isin(label_map.read(0), CHAMBERS)
     if not heart.any():
         raise Refusal(f"The label map holds no left heart. {RENUMBER}")
-    box = np.array([(side.start, side.stop) for side in bounds(heart)])
-    corners = label_map.grid.to_world(np.array([box[range(3), ends] for ends in np.ndindex(2, 2, 2)]))
+    corners = label_map.grid.part(bounds(heart)).corners
     grid = grid_round(np.vstack([corners - ROOM_MM, corners + ROOM_MM]), label_map.grid, WORKING_MM)
     to_source = np.linalg.inv(label_map.grid.affine) @ grid.affine
 
     def read(n: int) -> tuple[Array, Array, Points, Points]:
-        labels = ndimage.affine_transform(label_map.read(n), to_source, 0, grid.shape, np.uint8, 0, "grid-constant")
+        labels = ndimage.affine_transform(
+            label_map.read(n), to_source, output_shape=grid.shape, output=np.uint8, order=0, mode="grid-constant"
+        )
         mitral, aortic = _contact(labels, grid, Label.LA), _contact(labels, grid, Label.AORTA)
         if len(aortic) > 1.6 * len(mitral):
             raise Refusal(f"The label map is not a left heart: its aortic valve is far the larger one. {RENUMBER}")
-        inside = grid.to_world(np.argwhere(labels == Label.LV.value).mean(axis=0))
-        rims = (
-            _rim(own, 2 * own.mean(axis=0) - inside, other.mean(axis=0))
-            for own, other in ((mitral, aortic), (aortic, mitral))
-        )
-        return labels, resample(scan.read(n), scan.grid, grid, AIR_HU), next(rims), next(rims)
+        inside = positions(labels == Label.LV.value, grid).mean(axis=0)
+        hu = resample(scan.read(n), scan.grid, grid, AIR_HU)
+        return labels, hu, _rim(mitral, inside, aortic), _rim(aortic, inside, mitral)
 
-    labels, hu, mitral, aortic = map(
-        np.array, zip(*each_frame("Reading the labels", read, scan.frame_count), strict=True)
-    )
+    frames = each_frame("Reading the labels", read, scan.frame_count)
+    labels, hu, mitral, aortic = map(np.array, zip(*frames, strict=True))
     note = Finding(
         "warning",
         "rings-from-labels",
