@@ -6,7 +6,6 @@ from pathlib import Path
 from chordae.core.errors import Refusal
 from chordae.core.image import Image
 from chordae.core.study import Study
-from chordae.io.dicom import read_dicom
 from chordae.io.file_names import quoted
 from chordae.io.volume import is_volume, read_volume, study_of
 
@@ -18,6 +17,8 @@ def read_study(path: str | PathLike[str]) -> Study:
         if path.is_file() and is_volume(path.name):
             return study_of(read_volume(path))
         if path.is_file() or path.is_dir():
+            from chordae.io.dicom.study import read_dicom
+
             return read_dicom(path)
     except OSError as error:
         name = path if error.filename in (None, str(path)) else quoted(error.filename)
