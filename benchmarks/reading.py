@@ -1,6 +1,6 @@
 """How long listing and reading DICOM take, beside pydicom and SimpleITK.
 
-python -m benchmarks.reading [--study FOLDER] [--files 5000 50000] [--no-publish]
+python -m benchmarks.reading [--study FOLDER] [--files 5000 50000]
 """
 
 import argparse
@@ -70,17 +70,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--study", type=Path, help="a 4D CT to read; by default a full-size one is written (2.5 GB)")
     parser.add_argument("--files", type=int, nargs="+", default=[5_000, 50_000], help="sizes of study to inspect")
-    parser.add_argument("--no-publish", action="store_true", help="print the rows, and leave docs/figures.md alone")
     options = parser.parse_args()
-    show = print if options.no_publish else publish
 
     header = ["Files", "`chordae inspect`, whole command", "Per file", "pydicom, headers only", "Ratio", "Limit"]
-    show("reading-inspect", header, [inspect_row(count) for count in options.files])
+    publish("reading-inspect", header, [inspect_row(count) for count in options.files])
     with tempfile.TemporaryDirectory() as scratch:
         if not options.study:
             write_ct(Path(scratch), 240, 512)
         row = reading_row(options.study or Path(scratch))
-    show("reading-frames", ["Frames × slices × rows × columns", "chordae", "SimpleITK", "Ratio", "Limit"], [row])
+    publish("reading-frames", ["Frames × slices × rows × columns", "chordae", "SimpleITK", "Ratio", "Limit"], [row])
 
 
 if __name__ == "__main__":
