@@ -52,6 +52,6 @@ def fit_leaflet(mask: Mask, grid: Grid) -> Mesh:
         partial(penalties.unfolded, weight=VALIDITY),
     ]
     sheet = Skeleton(
-        topology, descend(Objective(topology, terms, controls, SUPPLE.stiffness), controls, fit.ITERATIONS)
+        topology, descend(Objective(topology, terms, controls, SUPPLE.stiffness), controls, fit.EVALUATIONS)
     )
     return Mesh(sheet.centres, topology.faces, np.ones(len(topology.faces), int), sheet.radii)

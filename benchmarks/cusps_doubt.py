@@ -40,6 +40,11 @@ def between_hinges(echo: SimulatedEcho) -> dict:
     return {name: point - drop for name, point in commissures(echo).items()}
 
 
+def exchanged(echo: SimulatedEcho) -> dict:
+    left, non, right = rough(echo).values()
+    return dict(zip(HINGES, (non, left, right), strict=True))
+
+
 CASES: dict[str, tuple[dict, Callable[[SimulatedEcho], dict]]] = {
     "Normal, hinges 2 mm off": ({}, rough),
     "Normal, 1.2 mm voxels, mirrored": ({"spacing": 1.2, "mirrored": True}, rough),
@@ -47,6 +52,7 @@ CASES: dict[str, tuple[dict, Callable[[SimulatedEcho], dict]]] = {
     "Bicuspid": ({"cusps": 2}, usual_hinges),
     "Commissures given as hinges": ({}, commissures),
     "Hinges turned by 60°": ({}, between_hinges),
+    "Left and non-coronary hinges exchanged": ({}, exchanged),
 }
 
 
@@ -59,7 +65,8 @@ def outcome(study: object, **options: object) -> tuple[chordae.Result | None, li
 
 
 def simulated_row(title: str, seed: int) -> list[str]:
-    (options, points), dice, states = CASES[title], [], Counter()
+    options, points = CASES[title]
+    dice, states = [], Counter()
     for n, opening in enumerate(OPENINGS):
         echo = simulate_echo(seed + n, opening, **options)
         result, doubts = outcome(echo.image, points=points(echo))

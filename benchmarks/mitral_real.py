@@ -8,7 +8,7 @@ from itertools import combinations
 import numpy as np
 
 import chordae
-from benchmarks.tables import DATA, publish
+from benchmarks.tables import DATA, publish, verdict
 from chordae.core.long_axis import POINT_NAMES, VIEW_POINTS
 from chordae.core.study import Study
 from chordae.evaluation.points import point_distances
@@ -31,8 +31,7 @@ def errors(result: chordae.Result, reference: NamedPoints, first_frame: int = 0)
 def row(title: str, found: dict[str, np.ndarray], limit: float) -> list[str]:
     every = np.concatenate(list(found.values()))
     each = [f"{found[name].mean():.1f}" if name in found else "" for name in POINT_NAMES]
-    verdict = f"{limit}: {'met' if every.mean() <= limit else 'missed'}"
-    return [title, f"{every.mean():.2f}", verdict, f"{every.max():.1f}", *each]
+    return [title, f"{every.mean():.2f}", verdict(limit, every.mean() <= limit), f"{every.max():.1f}", *each]
 
 
 def main() -> None:

@@ -8,7 +8,7 @@ import argparse
 import numpy as np
 
 import chordae
-from benchmarks.tables import publish
+from benchmarks.tables import publish, verdict
 from chordae.core.long_axis import POINT_NAMES
 from chordae.evaluation.agreement import agreement
 from chordae.evaluation.points import point_distances
@@ -61,10 +61,10 @@ def main() -> None:
     rows: list[list[object]] = []
     for name, (title, limit) in MEASURES.items():
         found = agreement(np.array(gathered[name]))
-        verdict = f"{limit:g}: {'met' if found.mean_absolute <= limit else 'missed'}" if limit else ""
+        met = verdict(f"{limit:g}", found.mean_absolute <= limit) if limit else ""
         bias = "" if name == "points" else f"{found.bias:+.2f}"
         rows.append(
-            [title, len(gathered[name]), f"{found.mean_absolute:.2f}", verdict, bias, f"{found.largest_absolute:.1f}"]
+            [title, len(gathered[name]), f"{found.mean_absolute:.2f}", met, bias, f"{found.largest_absolute:.1f}"]
         )
     rows.append(["Studies with a warning", warned, "", "", "", ""])
     publish("mitral-simulated", ["Error", "Count", "Mean absolute", "Limit", "Bias", "Largest"], rows)

@@ -5,11 +5,10 @@ from scipy.spatial.transform import Rotation
 
 from chordae.algorithms.alignment import Transform
 from chordae.algorithms.registration import Pyramid, Stage, mismatch, register, register_affine
-from chordae.algorithms.warps import Spline, Warp
+from chordae.algorithms.warps import IDENTITY, Spline, Warp
 from chordae.core.grid import Grid
 
 GRID = Grid.axial((30, 32, 34), np.array([5.0, -20.0, 8.0]), 1.0)
-STILL = Transform(np.eye(3), np.zeros(3))
 INNER = (slice(6, -6),) * 3
 TEXTURE = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=GRID.shape), 2).astype(np.float32)
 
@@ -45,15 +44,15 @@ def test_a_pose_is_recovered_unless_tethered():
     truth, stages = turned([4, -3, 6], [2, -1.5, 1]), [Stage(2.0, 5.0, 25, 0.001), Stage(1.0, 3.0, 15, 0.001)]
     fixed, moving = Pyramid(Warp(truth).pull(TEXTURE[None], GRID, GRID)[0], GRID), Pyramid(TEXTURE, GRID)
     points = GRID.part(tuple(slice(8, 22) for _ in range(3))).corners
-    assert register_affine(fixed, moving, STILL, stages, 0.0)[0](points) == pytest.approx(truth(points), abs=0.25)
-    assert register_affine(fixed, moving, STILL, stages, 10.0)[0](points) == pytest.approx(points, abs=0.25)
+    assert register_affine(fixed, moving, IDENTITY, stages, 0.0)[0](points) == pytest.approx(truth(points), abs=0.25)
+    assert register_affine(fixed, moving, IDENTITY, stages, 10.0)[0](points) == pytest.approx(points, abs=0.25)
 
 
 def test_a_smooth_field_is_recovered_under_uneven_gain():
-    truth = Warp(STILL, (bent(4),))
+    truth = Warp(IDENTITY, (bent(4),))
     fixed = truth.pull(TEXTURE[None], GRID, GRID)[0] * np.linspace(1, 3, 34) + np.linspace(0, 0.3, 32)[:, None]
     stages = [Stage(2.0, 4.0, 25, 0.001, 10.0), Stage(1.0, 2.5, 20, 0.002, 6.0)]
-    found = register(Pyramid(fixed, GRID), Pyramid(TEXTURE, GRID), Warp(STILL), stages)[0]
+    found = register(Pyramid(fixed, GRID), Pyramid(TEXTURE, GRID), Warp(IDENTITY), stages)[0]
     before, after = (
         np.linalg.norm(truth.field(GRID) - field, axis=0)[INNER].mean() for field in (0, found.field(GRID))
     )

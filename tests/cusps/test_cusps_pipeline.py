@@ -8,7 +8,7 @@ import pytest
 from typer.testing import CliRunner
 
 import chordae
-from benchmarks.cusps_doubt import REAL_HINGES, between_hinges, usual_hinges
+from benchmarks.cusps_doubt import REAL_HINGES, between_hinges, exchanged, usual_hinges
 from chordae.cli.commands import app
 from chordae.core.atlas import COMMISSURES, HINGES
 from chordae.core.grid import Grid
@@ -70,6 +70,7 @@ def test_points_without_a_frame_lead_to_the_most_open_one(atlas, beat):
     result = chordae.cusps(scan, points=frames[0].landmarks(HINGES, 1.0), atlas=atlas)
     assert {found.frame for found in result.measurements.values()} == {2}
     assert dice(result, frames[2], 2) > 0.7
+    assert "names-doubtful" not in codes(result)
     assert np.isfinite(result.points["left_hinge"]).all(axis=(1, 2)).tolist() == [False, False, True]
     assert not result.analyses["cusps"].anatomy.labels[:2].any()
 
@@ -83,6 +84,13 @@ def test_a_bicuspid_valve_and_wrong_landmarks_do_not_pass(atlas, options, points
         assert "landmarks may be misplaced" in str(refusal)
     else:
         assert doubts & {"weak-agreement", "maybe-bicuspid", "unfamiliar-root"}
+
+
+def test_exchanged_names_are_told_from_a_mirrored_scan(atlas, beat):
+    echo = beat[0][2]
+    findings = chordae.cusps(echo.image, points=exchanged(echo), atlas=atlas, settings={"voxel_size": 0.9}).findings
+    (message,) = (one.message for one in findings if one.code == "names-doubtful")
+    assert "named non-coronary is the left and the one named left is the non-coronary" in message
 
 
 @pytest.mark.parametrize(
@@ -138,5 +146,6 @@ def test_the_atlas_check_prints_both_tables(atlas):
 def test_the_real_valve_is_open_in_systole(shared_data, atlas):
     result = chordae.cusps(shared_data / "echo/aortic-root.nii.gz", points=REAL_HINGES, atlas=atlas)
     orifice = result.measurements["orifice_area"]
+    assert "names-doubtful" not in codes(result)
     assert orifice.frame == 4 and 200 < orifice.value < 450
     assert 22 < result.measurements["aortic_annulus_mean_diameter"].value < 29

@@ -1,6 +1,7 @@
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -14,6 +15,8 @@ from chordae.algorithms.medial.penalties import is_valid
 from chordae.algorithms.medial.skeleton import Skeleton
 from chordae.algorithms.subdivision import border_sides
 from chordae.algorithms.surfaces import enclosed_volume
+from chordae.algorithms.warps import each_label
+from chordae.analyses.cusps.checks import review_model
 from chordae.analyses.cusps.measurements import cusp_anatomy, measure_cusps
 from chordae.analyses.cusps.medial import CuspModel, fit_cusps, fit_label_map
 from chordae.analyses.cusps.medial.checks import review_fit
@@ -149,9 +152,25 @@ def test_a_poor_fit_is_flagged_and_a_hopeless_one_refused() -> None:
     case, model, _ = fitted("open")
     tissue = find_tissue(case.labels, case.grid)
     controls = model.controls / tissue.scale
-    assert "poor-model-fit" in codes(review_fit(controls * [1, 1, 1, 0.55], tissue)[1])
+    assert "poor-model-fit" in codes(review_fit(controls * [1, 1, 1, 0.55], tissue))
     with pytest.raises(Refusal, match="Dice"):
         review_fit(controls + np.array([*(6 * case.flow), 0]), tissue)
+
+
+def test_a_model_that_the_atlases_contradict_is_flagged() -> None:
+    case, _, result = fitted("open")
+
+    def doubts(probabilities: np.ndarray, points: dict) -> set[str]:
+        image = np.random.default_rng(0).random(case.grid.shape, np.float32)
+        location = SimpleNamespace(points=points)
+        found = SimpleNamespace(grid=case.grid, image=image, probabilities=probabilities, location=location)
+        return codes(review_model(found, result.anatomy, {})) - {"maybe-bicuspid"}
+
+    cusps, points = each_label(case.labels), case.valve.points
+    assert not doubts(cusps, points)
+    half_closed = each_label(simulated(31, 0.4).labels)
+    assert doubts(0.6 * cusps + 0.4 * half_closed, points) == {"orifice-uncertain"}
+    assert doubts(cusps, points | {"non_hinge": points["non_hinge"] + 6 * case.flow}) == {"annulus-uncertain"}
 
 
 def test_a_damaged_label_map_is_flagged() -> None:

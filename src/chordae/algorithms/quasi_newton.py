@@ -1,4 +1,4 @@
-"""Limited-memory BFGS in the cost's own precision. SciPy's takes longer per step than a registration's cost does."""
+"""Limited-memory BFGS in the cost's own precision. SciPy's takes longer per step than the costs here do."""
 
 from collections import deque
 from collections.abc import Callable
@@ -10,7 +10,7 @@ from chordae.core.arrays import Floats
 Cost = Callable[[Floats], tuple[float, Floats]]
 """Gives a value and its gradient."""
 MEMORY = 6
-SUFFICIENT_DECREASE = 1e-4
+SUFFICIENT_DECREASE, BACKING_OFF = 1e-4, 0.35
 
 
 def minimise(cost: Cost, start: Floats, evaluations: int, first_step: float, tolerance: float) -> tuple[Floats, float]:
@@ -24,7 +24,7 @@ def minimise(cost: Cost, start: Floats, evaluations: int, first_step: float, tol
     for _ in range(evaluations - 1):
         new_value, new_gradient = cost(point + step)
         if new_value > value + SUFFICIENT_DECREASE * np.vdot(gradient, step):
-            step = step * 0.35
+            step = step * BACKING_OFF
             continue
         change, gain = new_gradient - gradient, value - new_value
         if (curvature := float(np.vdot(step, change))) > 1e-12:

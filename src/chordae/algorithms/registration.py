@@ -64,12 +64,10 @@ class Pyramid:
 
 def mismatch(fixed: Pyramid, moving: Pyramid, warp: Warp, stage: Stage, bases: Sequence[Floats]) -> Cost:
     """Minus the correlation, and its gradient, when coefficients of `bases` add to the displacement of `warp`."""
-    grid, (volume, moving_grid), metric = (
-        fixed.level(stage.spacing)[1],
-        moving.level(stage.spacing),
-        fixed.metric(stage),
-    )
-    earlier, (matrix, by_field) = warp.field(grid), warp.index_maps(grid, moving_grid)
+    grid, metric = fixed.level(stage.spacing)[1], fixed.metric(stage)
+    volume, moving_grid = moving.level(stage.spacing)
+    earlier = warp.field(grid)
+    matrix, by_field = warp.index_maps(grid, moving_grid)
     transposed = [np.ascontiguousarray(basis.T) for basis in bases]
 
     def cost(coefficients: Floats) -> tuple[float, Floats]:

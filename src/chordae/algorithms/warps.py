@@ -10,6 +10,8 @@ from chordae.core.arrays import Array, Floats, Integers
 from chordae.core.grid import Grid
 from chordae.core.kernels import kernel
 
+IDENTITY = Transform(np.eye(3), np.zeros(3))
+
 
 def offsets(grid: Grid) -> list[Floats]:
     """Each voxel's distance in mm from the grid's middle, along each axis."""
@@ -62,6 +64,11 @@ class Warp:
     def pull_labels(self, labels: Integers, moving: Grid, grid: Grid) -> Integers:
         """Each label is interpolated by itself, which keeps thin sheets smoother than the nearest voxel would."""
         return likeliest(self.pull(each_label(labels, int(labels.max())), moving, grid))
+
+
+def on_grid(target: Grid, volume: Array, grid: Grid) -> Floats:
+    """A volume's trilinear values on another grid. Its outermost voxels continue for ever."""
+    return Warp(IDENTITY).pull(volume[None], grid, target)[0]
 
 
 def each_label(labels: Integers, count: int = 3) -> Floats:

@@ -44,6 +44,7 @@ def default_atlases() -> list[Atlas]:
     from chordae.io.atlases import read_atlases
     from chordae.simulate import echo
 
+    # RuntimeError is what a user without a home folder gets.
     with suppress(Refusal, RuntimeError):
         kept = read_atlases(default_folder())
         if len(kept) == len(echo.ATLAS_OPENINGS) and kept[0].simulated:

@@ -6,13 +6,14 @@ from dataclasses import astuple, dataclass, field
 import numpy as np
 
 from chordae.algorithms.parts import bounds
-from chordae.algorithms.warps import Warp, each_label, likeliest
+from chordae.algorithms.warps import each_label, likeliest, on_grid
 from chordae.analyses.cusps import checks
 from chordae.analyses.cusps.consensus import consensus_either_way
+from chordae.analyses.cusps.locate import naming_scores
 from chordae.analyses.cusps.measurements import cusp_anatomy, measure_cusps
 from chordae.analyses.cusps.medial import fit_label_map
 from chordae.analyses.cusps.pipeline import fit_consensus
-from chordae.analyses.cusps.placement import IDENTITY, possible_hands
+from chordae.analyses.cusps.placement import possible_hands
 from chordae.analyses.cusps.references import Reference, prepared
 from chordae.analyses.cusps.settings import Settings
 from chordae.core.anatomy import Anatomy
@@ -20,8 +21,8 @@ from chordae.core.arrays import Floats, Integers
 from chordae.core.atlas import Atlas
 from chordae.core.errors import Refusal
 from chordae.core.grid import Grid
-from chordae.core.progress import track
 from chordae.core.result import Measurement
+from chordae.core.threads import each_frame
 from chordae.evaluation.agreement import LEAST_FOR_SPREAD, agreement
 from chordae.evaluation.masks import dice, surface_distances
 
@@ -94,26 +95,26 @@ def label_scores(found: Integers, labels: Integers, grid: Grid) -> Floats:
 
 def leave_one_out(atlases: Sequence[Atlas], settings: Settings) -> AtlasCheck:
     references = prepared(atlases)
-    left_out = [
-        _leave_out(atlas, [*references[:n], *references[n + 1 :]], settings)
-        for n, atlas in enumerate(track("Leaving each atlas out", atlases, len(atlases)))
-    ]
+
+    def leave_out(n: int) -> LeftOut:
+        return _leave_out(atlases[n], [*references[:n], *references[n + 1 :]], settings)
+
+    # Side by side, so that one's model is fitted, on a single core, while another is registered.
+    left_out = each_frame("Leaving each atlas out", leave_out, len(atlases))
     return AtlasCheck(left_out, any(atlas.simulated for atlas in atlases))
 
 
 def _leave_out(atlas: Atlas, others: Sequence[Reference], settings: Settings) -> LeftOut:
     """A valve that `cusps` would refuse is scored all the same, so that refusing cannot raise the scores."""
     nothing = np.array([0, np.nan, np.nan, np.nan])
-    outcome, box = (
-        LeftOut(atlas.name, dict.fromkeys(STEPS, nothing)),
-        bounds(atlas.labels > 0, int(SCORED_MM / atlas.grid.spacing.min())),
-    )
+    outcome = LeftOut(atlas.name, dict.fromkeys(STEPS, nothing))
+    box = bounds(atlas.labels > 0, int(SCORED_MM / atlas.grid.spacing.min()))
     labels, grid = atlas.labels[box], atlas.grid.part(box)
     found = consensus_either_way(atlas.image, atlas.grid, atlas.points, possible_hands(atlas.points), others, settings)
 
     def scored(probabilities: Floats) -> Floats:
-        rimmed = np.array([np.pad(cusp, 1) for cusp in probabilities])
-        return label_scores(likeliest(Warp(IDENTITY).pull(rimmed, found.grid.padded(), grid)), labels, grid)
+        moved = np.array([on_grid(grid, np.pad(cusp, 1), found.grid.padded()) for cusp in probabilities])
+        return label_scores(likeliest(moved), labels, grid)
 
     def measured(step: str, anatomy: Anatomy) -> dict[str, Measurement]:
         outcome.scores[step] = label_scores(anatomy.labels[0], labels, grid)
@@ -131,6 +132,7 @@ def _leave_out(atlas: Atlas, others: Sequence[Reference], settings: Settings) ->
         outcome.found = measured(STEPS[3], anatomy)
         findings = checks.review_consensus(found) + checks.review_model(found, anatomy, atlas.points) + anatomy.findings
         checks.refuse_if_doubly_unsure(found, findings)
+        findings += checks.review_names(naming_scores(atlas.image, atlas.grid, found.location, others))
         outcome.remarks += [finding.code for finding in findings]
     except Refusal as refusal:
         outcome.remarks.append(f"Would be refused: {refusal}")

@@ -1,18 +1,20 @@
-"""Moving a medial model's control nodes: first onto points, then by conjugate gradients on any terms."""
+"""Moving a medial model's control nodes: first onto points, then by quasi-Newton steps on any terms."""
 
 from collections.abc import Callable, Sequence
 
 import numpy as np
-from scipy import linalg, optimize, sparse
+from scipy import sparse
 from scipy.spatial import KDTree
 
 from chordae.algorithms.medial.skeleton import Skeleton, Slopes, Topology
+from chordae.algorithms.quasi_newton import minimise
 from chordae.core.arrays import Floats, Integers, Points
 
 Term = Callable[[Skeleton, Slopes], float]
 """Returns its cost and adds its derivatives to the slopes."""
 OVERHANG_WEIGHT = 0.5
 """Of the pull of the points on nodes that they do not cover. Below 1, so that the sheet spans holes."""
+FIRST_STEP = 0.5
 
 
 def _bending(topology: Topology) -> Floats:
@@ -68,17 +70,15 @@ class Objective:
         return cost, skeleton.back(slopes) + 2 * spring
 
 
-def descend(objective: Objective, controls: Floats, iterations: int) -> Floats:
-    """Control values that lower the objective, by Polak and Ribière's conjugate gradients."""
+def descend(objective: Objective, controls: Floats, evaluations: int) -> Floats:
+    """Control values that lower the objective."""
     refine = objective.topology.refine
     # Subdivision damps fine detail, which would take many more steps to fit without this change of variables.
     metric = (refine.T @ refine).toarray() + 0.02 * refine.shape[0] * objective.bending
-    basis = linalg.inv(linalg.cholesky(metric))
+    basis = np.linalg.inv(np.linalg.cholesky(metric).T)
 
     def cost(step: Floats) -> tuple[float, Floats]:
-        value, slopes = objective(controls + basis @ step.reshape(-1, 4))
-        return value * refine.shape[0], (basis.T @ slopes).ravel() * refine.shape[0]
+        value, slopes = objective(controls + basis @ step)
+        return value, basis.T @ slopes
 
-    options = {"maxiter": iterations, "c2": 0.6}
-    step = optimize.minimize(cost, np.zeros(controls.size), jac=True, method="CG", options=options).x
-    return controls + basis @ step.reshape(-1, 4)
+    return controls + basis @ minimise(cost, np.zeros_like(controls), evaluations, FIRST_STEP, tolerance=0)[0]

@@ -9,9 +9,10 @@ from chordae.algorithms.sampling import sample
 from chordae.algorithms.warps import likeliest
 from chordae.analyses.cusps.consensus import Consensus
 from chordae.analyses.cusps.images import BLOOD_AND_WALL
+from chordae.analyses.cusps.opening import find_opening
 from chordae.analyses.cusps.placement import Landmarks
 from chordae.core.anatomy import Anatomy
-from chordae.core.atlas import COMMISSURES, CUSPS, LANDMARKS
+from chordae.core.atlas import COMMISSURES, CUSPS, HINGES, LANDMARKS
 from chordae.core.errors import Refusal
 from chordae.core.findings import Finding
 from chordae.core.grid import Grid
@@ -25,6 +26,12 @@ LEAST_BACKING = 0.3
 """The grey behind a commissure, from 0 for blood to 1 for wall."""
 MOST_UNEQUAL = 1.4
 """The widest cusp's span between its commissures, over the narrowest's."""
+CLEAR_OF_CUSPS_MM, MAYBE_CUSP, MOST_CONTESTED = 1.2, 0.3, 0.25
+"""Away from the model's cusps, this share of the opening may have that probability of being cusp after all."""
+MOST_HINGE_SHIFT_MM = 4.5
+"""About twice the largest in sound simulated valves."""
+LEAST_LEAD = 0.01
+"""In correlation: by how much other names must fit better than the given ones."""
 GRAVE = {"weak-agreement", "maybe-bicuspid", "landmarks-missed", "poor-model-fit", "model-folded"}
 
 SIMULATED = Finding(
@@ -86,7 +93,7 @@ def _unseen(shares: list[float]) -> Iterator[Finding]:
 def review_model(found: Consensus, anatomy: Anatomy, given: Landmarks) -> list[Finding]:
     """Atlases can agree on one error, so the valve that they give must also be a likely one."""
     points = {name: anatomy.points[name][0, 0] for name in LANDMARKS}
-    findings = list(_bicuspid(found, points))
+    findings = [*_bicuspid(found, points), *_contested_orifice(found, anatomy), *_strayed_hinges(found, points)]
     distances = {name: float(np.linalg.norm(points[name] - point)) for name, point in given.items()}
     if far := [f"{name} by {distance:.0f} mm" for name, distance in distances.items() if distance > FAR_MM]:
         message = f"The fitted valve misses the given landmarks: {', '.join(far)}. Check both on the images."
@@ -104,14 +111,59 @@ def _bicuspid(found: Consensus, points: Landmarks) -> Iterator[Finding]:
     blood, wall = np.percentile(found.image, BLOOD_AND_WALL)
     backing = (sample(found.image, found.grid, behind, wall).mean(axis=(1, 2)) - blood) / (wall - blood)
     spans = np.linalg.norm(corners - np.roll(corners, 1, axis=0), axis=1)
-    signs = [f"{COMMISSURES[backing.argmin()]} has no wall behind it"] * bool(backing.min() < LEAST_BACKING)
-    signs += [f"the {CUSPS[spans.argmin()]} cusp is narrow"] * bool(spans.max() > MOST_UNEQUAL * spans.min())
+    signs = []
+    if backing.min() < LEAST_BACKING:
+        signs.append(f"{COMMISSURES[backing.argmin()]} has no wall behind it")
+    if spans.max() > MOST_UNEQUAL * spans.min():
+        signs.append(f"the {CUSPS[spans.argmin()]} cusp is narrow")
     if signs:
         message = (
             f"The valve may be bicuspid, or the landmarks wrong: {' and '.join(signs)}. The model always has three "
             "cusps. Do not use the measurements unless the short-axis cut shows three."
         )
         yield Finding("warning", "maybe-bicuspid", message)
+
+
+def _contested_orifice(found: Consensus, anatomy: Anatomy) -> Iterator[Finding]:
+    """Cusps that move during a frame are smeared, and some atlases see them where the model leaves a gap."""
+    assert anatomy.sheet is not None
+    if not (opening := find_opening(anatomy.sheet, anatomy.points["aortic_annulus"][0])):
+        return
+    heights = anatomy.sheet.vertices @ opening.axis
+    along = np.arange(heights.min(), heights.max(), found.grid.spacing[0])[:, None, None] * opening.axis
+    clear = opening.places[opening.room >= min(CLEAR_OF_CUSPS_MM, opening.room.max())]
+    contested = np.mean(sample(found.probabilities.sum(axis=0), found.grid, clear + along).max(axis=0) > MAYBE_CUSP)
+    if contested > MOST_CONTESTED:
+        message = (
+            f"Some atlases see cusp across {contested:.0%} of the opening, as when the cusps move during a frame, so "
+            "the orifice is uncertain. Check the long-axis cuts, and use a --frame in which the valve stands open."
+        )
+        yield Finding("warning", "orifice-uncertain", message)
+
+
+def _strayed_hinges(found: Consensus, points: Landmarks) -> Iterator[Finding]:
+    """The hinges are found twice: from the whole root, and as the lowest points of the model's cusps."""
+    shifts = {name: float(np.linalg.norm(points[name] - found.location.points[name])) for name in HINGES}
+    worst = max(shifts, key=shifts.__getitem__)
+    if shifts[worst] > MOST_HINGE_SHIFT_MM:
+        message = (
+            f"The model's {worst} lies {shifts[worst]:.0f} mm from where the root's shape puts it, so the annulus is "
+            "uncertain. Check the long-axis cuts, or try another --frame."
+        )
+        yield Finding("warning", "annulus-uncertain", message)
+
+
+def review_names(scores: dict[tuple[int, ...], float]) -> list[Finding]:
+    """From `naming_scores`. Exchanged names give a sound valve, and only what lies about it can tell."""
+    best = max(scores, key=scores.__getitem__)
+    if scores[best] < scores[0, 1, 2] + LEAST_LEAD:
+        return []
+    changes = [f"the one named {CUSPS[named]} is the {CUSPS[true]}" for true, named in enumerate(best) if named != true]
+    message = (
+        f"The landmarks may be misnamed. By what lies about the cusps, {' and '.join(changes)}. The labels and each "
+        "cusp's own area and thickness follow the given names: check those, and run again."
+    )
+    return [Finding("warning", "names-doubtful", message)]
 
 
 def refuse_if_doubly_unsure(found: Consensus, findings: list[Finding]) -> None:

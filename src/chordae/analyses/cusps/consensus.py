@@ -21,6 +21,7 @@ from chordae.core.threads import each_frame
 
 AFFINE = Stage(1.6, 3.5, 12, 0.004)
 EMPHASIS = 2.0
+"""How many times more the middle of the root counts, where the cusps are."""
 CUSP_ODDS = 1.4
 """An atlas that misses a thin cusp votes for blood, while wrong votes for a cusp seldom coincide. This evens that."""
 CLEAR_LEAD = 0.15
@@ -72,7 +73,8 @@ def consensus(
 ) -> Consensus:
     """Every atlas is registered coarsely, and the best of them finely."""
     box = box_about(location.pose, VALVE, settings.voxel_size)
-    (target, view), (first, *later) = cut_out(volume, grid, box, EMPHASIS), stages(settings)
+    target, view = cut_out(volume, grid, box, EMPHASIS)
+    first, *later = stages(settings)
 
     def coarsely(n: int) -> tuple[Warp, float]:
         start = references[n].seen_from(location.points, location.mirrored)

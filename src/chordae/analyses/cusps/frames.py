@@ -7,9 +7,10 @@ import numpy as np
 
 from chordae.algorithms.registration import Stage, register_affine
 from chordae.algorithms.separable import smoothed
+from chordae.algorithms.warps import IDENTITY
 from chordae.analyses.cusps.images import on_box, own_voxels
 from chordae.analyses.cusps.locate import TETHER, Location, locate, root_image, spread
-from chordae.analyses.cusps.placement import IDENTITY, ROOT, Landmarks, box_about, from_axis, moved
+from chordae.analyses.cusps.placement import ROOT, Landmarks, box_about, from_axis, moved
 from chordae.analyses.cusps.references import Reference
 from chordae.core.arrays import Array, Vector
 from chordae.core.image import Image
@@ -19,9 +20,11 @@ from chordae.core.threads import each_frame
 TRACKING = (Stage(3.0, 8.0, 20, 0.1), Stage(1.6, 4.0, 15, 0.05))
 """Nearly rigid, so that the wall is followed and not the cusps."""
 REACH = (ROOT[0] + 0.6, ROOT[1] - 0.8, ROOT[2] + 0.8)
+"""The cylinder that holds the root in the next frame too."""
 GLANCE = (Stage(2.4, 4.0, 5, 0.02),)
 MOST_FRAMES_TRIED = 8
 BENEFIT_OF_DOUBT = 0.05
+"""In correlation, for the frame that was asked for."""
 CORE = (0.7, -0.1, 1.3)
 """The cylinder that closed cusps cross and open ones leave clear."""
 

@@ -1,12 +1,11 @@
 """Echo about the valve, made comparable between scanners: without its sector's edge, and with faint cusps raised."""
 
 import numpy as np
-from scipy import ndimage
 
 from chordae.algorithms.registration import Pyramid
 from chordae.algorithms.separable import blurred, smoothed
-from chordae.algorithms.warps import Warp, offsets
-from chordae.analyses.cusps.placement import IDENTITY, from_axis
+from chordae.algorithms.warps import offsets, on_grid
+from chordae.analyses.cusps.placement import from_axis
 from chordae.core.arrays import Array, Floats, Mask
 from chordae.core.grid import Grid
 
@@ -25,10 +24,25 @@ def _in_view(volume: Array) -> Mask:
     """Where the scanner looked. Blood may be as black as the sector's surround, but has echoes on both sides."""
     echo = volume > volume.min()
     seen = echo.copy()
-    for axis in range(0 if echo.all() else 3):
-        before = np.logical_or.accumulate(echo, axis)
-        seen |= before & np.flip(np.logical_or.accumulate(np.flip(echo, axis), axis), axis)
+    for axis in range(3):
+        # Whole planes at a time, which is many times quicker than `accumulate`.
+        planes = np.ascontiguousarray(np.moveaxis(echo, axis, 0))
+        before, after = planes.copy(), planes.copy()
+        for n in range(1, len(planes)):
+            before[n] |= before[n - 1]
+            after[-1 - n] |= after[-n]
+        seen |= np.moveaxis(before & after, 0, axis)
     return seen
+
+
+def _eroded(mask: Mask) -> Mask:
+    """`ndimage.minimum_filter(mask, 3)`, in a tenth of its time."""
+    mask = mask.copy()
+    for axis in range(3):
+        planes = np.moveaxis(mask, axis, 0)
+        planes[1:] &= planes[:-1]
+        planes[:-1] &= planes[1:]
+    return mask
 
 
 def _part_about(volume: Array, grid: Grid, box: Grid) -> tuple[Floats, Grid]:
@@ -36,7 +50,9 @@ def _part_about(volume: Array, grid: Grid, box: Grid) -> tuple[Floats, Grid]:
     low = np.clip(np.floor(index.min(axis=0)).astype(int) - 2, 0, size - 2)
     high = np.clip(np.ceil(index.max(axis=0)).astype(int) + 3, low + 2, size)
     part = tuple(map(slice, low, high))
-    return np.nan_to_num(volume[part].astype(np.float32), copy=False, posinf=0, neginf=0), grid.part(part)
+    values = volume[part].astype(np.float32)
+    values[~np.isfinite(values)] = 0
+    return values, grid.part(part)
 
 
 def _enhanced(part: Floats, seen: Mask, grid: Grid) -> Floats:
@@ -45,11 +61,12 @@ def _enhanced(part: Floats, seen: Mask, grid: Grid) -> Floats:
     blood, wall = np.percentile(part[seen][::7], BLOOD_AND_WALL).tolist()
     if not seen.all():
         # What is out of view takes the grey nearby. The sector's outermost voxels are partly black, and go with it.
-        clear = ndimage.minimum_filter(seen, 3)
+        clear = _eroded(seen)
         total, weight = blurred(np.stack([part * clear, clear]), grid, FILL_MM)
         part = np.where(clear, part, (total + 1e-4 * blood) / (weight + 1e-4))
     fine, broad = (blurred(part, grid, mm) for mm in SHEET_MM)
-    return np.tanh((part + SHEET_GAIN * (fine - broad) - blood) / (KNEE * ((wall - blood) or float(np.ptp(part)) or 1)))
+    contrast = (wall - blood) or float(np.ptp(part)) or 1
+    return np.tanh((part + SHEET_GAIN * (fine - broad) - blood) / (KNEE * contrast))
 
 
 def _resampled(part: Floats, grid: Grid, box: Grid) -> Floats:
@@ -57,7 +74,7 @@ def _resampled(part: Floats, grid: Grid, box: Grid) -> Floats:
     if grid.spacing.min() < 0.55 * spacing:
         # Much finer voxels are averaged first, so that speckle falls instead of aliasing.
         part, grid = smoothed(part, grid, 0.3 * spacing, 0.55 * spacing)
-    return Warp(IDENTITY).pull(part[None], grid, box)[0]
+    return on_grid(box, part, grid)
 
 
 def on_box(volume: Array, grid: Grid, box: Grid) -> Floats:
@@ -78,7 +95,7 @@ def cut_out(volume: Array, grid: Grid, box: Grid, emphasis: float = 0.0) -> tupl
     """
     part, part_grid = _part_about(volume, grid, box)
     seen = _in_view(part)
-    view = Warp(IDENTITY).pull(np.pad(seen, 1)[None], part_grid.padded(), box)[0]
+    view = on_grid(box, np.pad(seen, 1), part_grid.padded())
     outward, heights = from_axis(box), offsets(box)[0][:, None, None]
     middle = np.exp(-((outward / 0.6) ** 4) - (heights / heights.max() / 0.7) ** 4)
     weights = np.clip((1 - outward) / FADE, 0, 1) * (1 + emphasis * middle) * view + 1e-6

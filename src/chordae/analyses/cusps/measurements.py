@@ -1,42 +1,38 @@
 """The valve's points and sizes, read from the medial sheet, on which every node has an anatomical meaning."""
 
 import numpy as np
-from scipy import ndimage
 
-from chordae.algorithms.alignment import axes_about, plane_normal
-from chordae.algorithms.medial.voxels import sheet_labels
+from chordae.algorithms.alignment import plane_normal
 from chordae.algorithms.surfaces import area_vectors
 from chordae.analyses.cusps.layout import LAYOUT
 from chordae.analyses.cusps.medial import CuspModel
 from chordae.analyses.cusps.medial.template import template
+from chordae.analyses.cusps.opening import find_opening
 from chordae.core.anatomy import Anatomy, Mesh
-from chordae.core.arrays import Points, Vector
+from chordae.core.arrays import Points
 from chordae.core.atlas import COMMISSURES, HINGES
 from chordae.core.findings import Finding
 from chordae.core.grid import Grid
 from chordae.core.result import AnalysisResult, Measurement
 from chordae.measure.rings import circle_through, closed_path, evenly_spaced, ring_size
 
-RING_POINTS = 64
+RING_POINTS, ARC_POINTS = 64, 201
 NADIR_DEPTH = 0.04
 """A hinge is the middle of the attachment's lowest stretch, as deep as this share of the hinges' spacing."""
-SHADOW_MM = 0.2
-NARROWEST_OPENING = 0.2
-"""A valve is closed if the widest ball that passes straight through is under this share of the annulus's diameter."""
-USUAL = {"aortic_annulus_mean_diameter": (15.0, 36.0), "cusp_thickness": (0.3, 4.0)}
+PLAUSIBLE = {"aortic_annulus_mean_diameter": (15.0, 36.0), "cusp_thickness": (0.3, 4.0)}
 
 
 def _hinges(sheet: Mesh) -> Points:
     """The lowest point of each attachment, seen across the plane through all three."""
     loop = closed_path(sheet.vertices[template().attachment])
     third = len(loop) // 3
-    arcs = np.array([evenly_spaced(loop[n * third : (n + 1) * third + 1], 201) for n in range(3)])
-    hinges = arcs[:, 100]
+    arcs = np.array([evenly_spaced(loop[n * third : (n + 1) * third + 1], ARC_POINTS) for n in range(3)])
+    hinges = arcs[:, ARC_POINTS // 2]
     depth = NADIR_DEPTH * np.linalg.norm(hinges - np.roll(hinges, 1, axis=0), axis=1).mean()
     for _ in range(4):
         heights = arcs @ plane_normal(hinges, arcs[:, 0].mean(axis=0))
         weights = np.exp((heights.min(axis=1, keepdims=True) - heights) / depth)
-        hinges = arcs[np.arange(3), np.rint(weights @ np.arange(201) / weights.sum(axis=1)).astype(int)]
+        hinges = arcs[np.arange(3), np.rint(weights @ np.arange(ARC_POINTS) / weights.sum(axis=1)).astype(int)]
     return hinges
 
 
@@ -52,34 +48,18 @@ def cusp_anatomy(model: CuspModel, grid: Grid) -> Anatomy:
     return Anatomy(grid, model.labels(grid)[None], points, {"cusps": [model.boundary]}, [*model.findings], sheet=sheet)
 
 
-def _clear_opening(sheet: Mesh, annulus: Points, axis: Vector) -> tuple[float, float]:
-    """The area of the gap that the cusps leave when seen along the axis, and the widest circle in it."""
-    axes = axes_about(axis, annulus[0] - annulus.mean(axis=0))
-    flat = sheet.vertices @ axes.T * [1, 1, 0]
-    assert sheet.radii is not None
-    margin = (sheet.radii.max() + 3 * SHADOW_MM) * np.array([1, 1, 0])
-    shape = ((np.ptp(flat, axis=0) + 2 * margin) // SHADOW_MM + 1).astype(int)
-    screen = Grid.from_axes(tuple(shape), flat.min(axis=0) - margin, SHADOW_MM * np.eye(3))
-    light = sheet_labels(Mesh(flat, sheet.faces, sheet.face_labels, sheet.radii), screen)[:, :, 0] == 0
-    gaps = ndimage.label(light)[0]
-    room = ndimage.distance_transform_edt(light & (gaps != gaps[0, 0]), SHADOW_MM)
-    return float(np.count_nonzero(room) * SHADOW_MM**2), float(2 * room.max())
-
-
 def _orifice(sheet: Mesh, annulus: Points) -> dict[str, float]:
     """Nothing if the valve is closed."""
+    if not (opening := find_opening(sheet, annulus)):
+        return {}
     edge = sheet.vertices[template().free_edge]
     middle = evenly_spaced(closed_path(edge), 361)[:-1].mean(axis=0)
-    axis = plane_normal(annulus, middle)
-    clear_area, widest = _clear_opening(sheet, annulus, axis)
-    if widest < NARROWEST_OPENING * ring_size(annulus).area_diameter:
-        return {}
     size = ring_size(edge)
     return {
         "orifice_area": size.area,
-        "orifice_clear_area": clear_area,
+        "orifice_clear_area": opening.area,
         "orifice_mean_diameter": size.area_diameter,
-        "orifice_height": float((middle - annulus.mean(axis=0)) @ axis),
+        "orifice_height": float((middle - annulus.mean(axis=0)) @ opening.axis),
     }
 
 
@@ -108,7 +88,7 @@ def measure_cusps(anatomy: Anatomy, method: str, frame: int | None = None) -> An
     if not orifice:
         message = "The valve is closed or nearly so, and has no orifice to measure. For that, use a frame in systole."
         result.findings.append(Finding("info", "valve-closed", message))
-    for name, (low, high) in USUAL.items():
+    for name, (low, high) in PLAUSIBLE.items():
         if not low <= sizes[name] <= high:
             message = (
                 f"{LAYOUT.names[name]} is {sizes[name]:.1f} mm, outside an adult's {low:g} to {high:g} mm. "

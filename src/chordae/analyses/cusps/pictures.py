@@ -6,11 +6,11 @@ from skimage.measure import find_contours
 
 from chordae.algorithms.alignment import axes_about, plane_normal
 from chordae.algorithms.medial.voxels import sheet_labels
+from chordae.algorithms.patches import Patch
 from chordae.algorithms.sampling import sample
 from chordae.core.anatomy import Anatomy
 from chordae.core.arrays import Array, Vector
 from chordae.core.atlas import HINGES
-from chordae.core.grid import Grid
 from chordae.core.views import Cut, Overlay
 from chordae.measure.slice_cuts import grey
 
@@ -32,18 +32,17 @@ def cusp_cuts(anatomy: Anatomy, volume: Array, frame: int) -> list[Cut]:
     pixel = WIDTH * radius / PIXELS
 
     def cut(title: str, through: Vector, across: Vector, down: Vector) -> Cut:
-        steps = pixel * np.array([np.cross(across, down), down, across])
-        plane = Grid.from_axes((1, PIXELS, PIXELS), through - (PIXELS - 1) / 2 * (steps[1] + steps[2]), steps)
-        values = sample(volume, anatomy.grid, plane.to_world(np.moveaxis(np.indices(plane.shape), 0, -1)))
-        labels = sheet_labels(sheet, plane)[0]
+        patch = Patch(through, np.array([down, across]), PIXELS, pixel)
+        values, labels = sample(volume, anatomy.grid, patch.points[None]), sheet_labels(sheet, patch.grid)[0]
         masks = [ndimage.gaussian_filter((labels == label).astype(float), 1) for label in (1, 2, 3)]
         outlines = [[path[:, ::-1] for path in find_contours(mask, 0.5)] for mask in masks]
         overlays = [Overlay(name, [paths]) for name, paths in zip(NAMES, outlines, strict=True)]
         return Cut(title, grey(np.nan_to_num(values)), pixel, overlays)
 
+    # Aimed past the commissure that faces the right cusp, so that it crosses the non-coronary cusp and not the left.
+    along = axes_about(flow, right - (non + anatomy.points["non_left_commissure"][frame, 0]) / 2)[0]
     return [
         cut("Short axis", centre, to_left, to_right),
-        # A little off the middle, where it would run along the line on which the other two cusps meet.
-        cut("Long axis, right and non-coronary cusps", centre - 0.2 * radius * to_left, flow, to_right),
+        cut("Long axis, right and non-coronary cusps", centre + right - base - radius * along, flow, along),
         cut("Long axis, left and non-coronary cusps", centre - 0.4 * radius * to_right, flow, -to_left),
     ]

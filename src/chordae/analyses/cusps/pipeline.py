@@ -8,7 +8,7 @@ import numpy as np
 from chordae.analyses.cusps import checks, frames
 from chordae.analyses.cusps.consensus import Consensus, consensus, consensus_either_way
 from chordae.analyses.cusps.given import labelled_frame
-from chordae.analyses.cusps.locate import locate
+from chordae.analyses.cusps.locate import locate, naming_scores
 from chordae.analyses.cusps.measurements import cusp_anatomy, measure_cusps
 from chordae.analyses.cusps.medial import CuspModel, fit_cusps, fit_label_map
 from chordae.analyses.cusps.pictures import cusp_cuts
@@ -61,16 +61,20 @@ def _from_labels(scan: Image, request: Request[Settings]) -> tuple[Anatomy, int]
 
 
 def _from_atlases(scan: Image, request: Request[Settings]) -> tuple[Anatomy, int]:
-    findings, placed = checks.check_scan(scan.grid), frames.points_by_frame(request.points)
+    findings = checks.check_scan(scan.grid)
+    placed = frames.points_by_frame(request.points)
+    # Impossible landmarks are refused before any atlas is read.
     for given in placed.values():
         possible_hands(given)
     assert request.atlases is not None
     atlases = request.atlases()
-    found, frame, given = _fuse(scan, placed, request, prepared(atlases))
+    references = prepared(atlases)
+    found, frame, given = _fuse(scan, placed, request, references)
     findings += checks.review_consensus(found)
     anatomy = cusp_anatomy(fit_consensus(found), scan.grid)
     findings += checks.review_model(found, anatomy, given)
     checks.refuse_if_doubly_unsure(found, findings + anatomy.findings)
+    findings += checks.review_names(naming_scores(scan.read(frame), scan.grid, found.location, references))
     if any(atlas.simulated for atlas in atlases):
         findings.append(checks.SIMULATED)
     message = f"{len(found.candidates)} of {len(atlases)} atlases fused; agreement {found.agreement.mean():.2f} of 1."
@@ -91,7 +95,8 @@ def _fuse(
 
     The valve is first found where the landmarks are, and followed from there to the frame that is wanted.
     """
-    named, frame = [frame for frame in placed if frame is not None], request.frame
+    named = [frame for frame in placed if frame is not None]
+    frame = request.frame
     if named:
         start = min(named, key=lambda other: abs(other - (frame or 0)))
         given = placed[start]

@@ -10,7 +10,6 @@ from chordae.core.errors import Refusal
 from chordae.core.grid import Grid
 
 Landmarks = dict[str, Vector]
-IDENTITY = Transform(np.eye(3), np.zeros(3))
 
 
 def _ring(degrees: float, radius: float, height: float) -> Points:
@@ -19,7 +18,8 @@ def _ring(degrees: float, radius: float, height: float) -> Points:
 
 
 USUAL: Landmarks = dict(zip(LANDMARKS, [*_ring(0, 1, 0), *_ring(60, 1.09, 1.37)], strict=True))
-"""A usual valve's landmarks, in units of its radius, with the blood flowing along z."""
+"""A usual valve's landmarks, in units of its radius, with the blood flowing along z. This is how a heart is built:
+seen from the aorta, the left, non-coronary and right cusps follow one another anticlockwise."""
 USUAL_CUSP_CENTRES = _ring(0, 0.7, 0.6)
 RADIUS_MM = (6.0, 22.0)
 MOST_MISFIT = 0.36

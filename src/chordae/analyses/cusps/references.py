@@ -46,14 +46,13 @@ class Reference:
         box = bounds(atlas.labels > 0)
         labels, grid = np.pad(atlas.labels[box], 1), atlas.grid.part(box).padded()
         centres = grid.to_world(np.array([np.argwhere(labels == cusp).mean(axis=0) for cusp in (1, 2, 3)]))
-        # Three points do not show which side the valve lies on, but its labels do.
         poses = {mirrored: aligned(USUAL, atlas.points, mirrored) for mirrored in hands}
-        mirrored = min(
-            hands,
-            key=lambda hand: (
-                float(np.linalg.norm(poses[hand](USUAL_CUSP_CENTRES) - centres)) + misfit(poses[hand], atlas.points)
-            ),
-        )
+
+        def mismatch(hand: bool) -> float:
+            # Three points do not show which side the valve lies on, but its labels do.
+            return float(np.linalg.norm(poses[hand](USUAL_CUSP_CENTRES) - centres)) + misfit(poses[hand], atlas.points)
+
+        mirrored = min(hands, key=mismatch)
         image = own_voxels(atlas.image, atlas.grid, box_about(poses[mirrored], ROOT, 1.0))
         return cls(image, labels, grid, moved(USUAL, poses[mirrored]) | atlas.points, mirrored)
 

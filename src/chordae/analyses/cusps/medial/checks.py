@@ -25,8 +25,8 @@ MOST_CUT_OFF_MM2 = 25.0
 FEWEST_VOXELS_THICK = 1.3
 
 
-def review_fit(controls: Floats, tissue: Tissue) -> tuple[float, tuple[Finding, ...]]:
-    """The model's Dice overlap with the tissue, and reasons for doubt. Refuses a fit that shows no valve."""
+def review_fit(controls: Floats, tissue: Tissue) -> list[Finding]:
+    """Reasons for doubt. Refuses a fit that shows no valve."""
     sheet = medial_sheet(controls)
     fitted = sheet_labels(sheet, tissue.grid)
     shared = 2 * np.bincount(fitted[fitted == tissue.labels], minlength=4)[1:]
@@ -39,7 +39,7 @@ def review_fit(controls: Floats, tissue: Tissue) -> tuple[float, tuple[Finding, 
     if overlaps.min() < GOOD_DICE:
         message = f"The model fits {worst}. Check the overlays before using its measurements."
         findings.insert(0, Finding("warning", "poor-model-fit", message))
-    return float(shared.sum() / sizes.sum()), tuple(findings)
+    return findings
 
 
 def _model_doubts(controls: Floats, tissue: Tissue) -> Iterator[Finding]:

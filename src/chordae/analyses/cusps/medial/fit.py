@@ -21,7 +21,7 @@ from chordae.core.atlas import LANDMARKS
 from chordae.core.errors import Refusal
 from chordae.core.grid import Grid
 
-ITERATIONS, REPAIR_ITERATIONS = 90, 30
+EVALUATIONS, REPAIR_EVALUATIONS = 50, 25
 REPAIRS = (10, 100, 1000)
 """While the model is invalid, it is fitted again with the validity terms so many times stronger."""
 
@@ -45,23 +45,22 @@ def _fit(tissue: Tissue, prior: Prior, landmarks: Points | None = None) -> CuspM
     # The matrices are small, and more threads would only wait for each other.
     with threadpool_limits(1):
         start = first_controls(template(), tissue, prior, landmarks)
-        controls = descend(objective(template(), tissue, prior, start), start, ITERATIONS)
+        controls = descend(objective(template(), tissue, prior, start), start, EVALUATIONS)
         for strictness in REPAIRS:
             if penalties.is_valid(Skeleton(template().topology, controls)):
                 break
-            controls = descend(objective(template(), tissue, prior, start, strictness), controls, REPAIR_ITERATIONS)
-        return CuspModel(controls * tissue.scale, *review_fit(controls, tissue))
+            controls = descend(objective(template(), tissue, prior, start, strictness), controls, REPAIR_EVALUATIONS)
+        return CuspModel(controls * tissue.scale, review_fit(controls, tissue))
 
 
-def fit_cusps(probabilities: Array, grid: Grid, landmarks: Mapping[str, Vector] | None = None) -> CuspModel:
+def fit_cusps(probabilities: Array, grid: Grid, landmarks: Mapping[str, Vector]) -> CuspModel:
     """The model for (3, slices, rows, columns) probabilities of the left, non-coronary and right cusps.
 
-    If all six landmarks are given, they place the first sheet, which helps where the probabilities are ragged.
+    All six landmarks place the first sheet, since the probabilities may be too ragged for that.
     """
+    # A cusp must beat the background by itself, as it must in the fields that are fitted.
     labels = (1 + probabilities.argmax(axis=0)) * (probabilities.max(axis=0) > 1 - probabilities.sum(axis=0))
     tissue = find_tissue(labels.astype(np.uint8), grid, probabilities)
-    if landmarks is None or not landmarks.keys() >= set(LANDMARKS):
-        return _fit(tissue, FIRM)
     return _fit(tissue, FIRM, np.array([landmarks[name] for name in LANDMARKS]) / tissue.scale)
 
 

@@ -17,9 +17,7 @@ from chordae.core.grid import Grid
 class CuspModel:
     controls: Floats
     """(control nodes, 4): x, y, z and R in LPS millimetres."""
-    dice: float
-    """Overlap with the likeliest labels of what it was fitted to."""
-    findings: tuple[Finding, ...] = ()
+    findings: list[Finding]
 
     @property
     def sheet(self) -> Mesh:

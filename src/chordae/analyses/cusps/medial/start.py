@@ -15,6 +15,7 @@ from chordae.core.errors import Refusal
 MOST_POINTS = 1500
 """Of each cusp."""
 SEAM_MM, WIDEST_GAP_MM = 1.2, 9.0
+"""Cusps meet where they are within the first of their closest approach, unless that is over the second."""
 SHORTEST_COMMISSURE_MM, USUAL_COMMISSURE_MM = 1.5, 3.0
 SEAM_PIN, LANDMARK_PIN = 0.01, 0.0005
 """How firmly the commissures are held where they start. Landmarks may be millimetres off."""
@@ -34,10 +35,6 @@ def _extreme(points: Points, direction: Vector, softness: float = 0.5) -> Vector
     """The mean of the points that lie furthest in a direction."""
     reach = points @ unit(direction)
     return np.average(points, axis=0, weights=np.exp((reach - reach.max()) / softness))
-
-
-def _across(vector: Vector, axis: Vector) -> Vector:
-    return unit(vector - axis * (vector @ axis))
 
 
 def _downstream_evidence(cusp: Points, axis: Vector) -> float:
@@ -63,7 +60,7 @@ def _downstream(axis: Vector, centre: Vector, clouds: list[Points], seams: list[
 
 def _commissure(seam: Points, centre: Vector, axis: Vector) -> Points:
     """Its ends on the attachment and on the free edge. Closed cusps also touch nearer the axis, which is ignored."""
-    outward = _across(seam.mean(axis=0) - centre, axis)
+    outward = axes_about(axis, seam.mean(axis=0) - centre)[0]
     reach = (seam - centre) @ outward
     if reach.min() < 0.35 * reach.max():
         seam = seam[reach > 0.75 * reach.max()]
@@ -74,10 +71,10 @@ def _commissure(seam: Points, centre: Vector, axis: Vector) -> Points:
 
 def _midline(cloud: Points, before: Points, after: Points, centre: Vector, axis: Vector) -> Points:
     """A cusp's hinge, belly and the middle of its free edge, in the plane midway between its commissures."""
-    sideways = _across(after[0] - before[0], axis)
+    sideways = axes_about(axis, after[0] - before[0])[0]
     aside = np.abs((cloud - (before[0] + after[0]) / 2) @ sideways)
     strip = cloud[aside <= np.quantile(aside, 0.25)]
-    downstream = axis - _across(cloud.mean(axis=0) - centre, axis)
+    downstream = axis - axes_about(axis, cloud.mean(axis=0) - centre)[0]
     hinge, tip = _extreme(strip, -downstream), _extreme(strip, downstream)
     belly = strip[np.argsort(np.abs((strip - (hinge + tip) / 2) @ (tip - hinge)))[: len(strip) // 5 + 1]].mean(axis=0)
     return np.array([hinge, belly, tip])

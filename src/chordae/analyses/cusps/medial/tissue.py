@@ -7,6 +7,7 @@ from scipy import ndimage
 from scipy.spatial import KDTree
 
 from chordae.algorithms.parts import bounds
+from chordae.algorithms.warps import each_label
 from chordae.core.arrays import Array, Floats, Integers, Mask, Points
 from chordae.core.atlas import CUSPS
 from chordae.core.errors import Refusal
@@ -98,7 +99,7 @@ def _core(cusp: Mask, grid: Grid, scale: float) -> Points:
         raise Refusal(f"The labels are lumps over {2 * radius * scale:.0f} mm thick, not sheets. {REMEDY}")
     nearby = ndimage.maximum_filter(depth, 2 * np.ceil(radius / grid.spacing).astype(int) + 1)
     core = cusp[box] & (depth >= CORE_DEPTH * nearby)
-    return grid.to_world(np.argwhere(core) + np.array([side.start for side in box]))
+    return grid.part(box).to_world(np.argwhere(core))
 
 
 def _fields(probabilities: Floats, grid: Grid) -> tuple[Floats, Grid]:
@@ -119,10 +120,9 @@ def find_tissue(labels: Integers, grid: Grid, probabilities: Array | None = None
     cleaned = _cleaned(labels, grid)
     scale = _scale(grid.to_world(np.argwhere(cleaned)))
     box = bounds(cleaned > 0, margin=2)
-    origin = grid.to_world(np.array([side.start for side in box]))
-    kept = cleaned[box]
-    small = Grid.from_axes(kept.shape, origin / scale, grid.affine[:3, :3].T / scale)
-    cusps = kept == np.arange(1, 4)[:, None, None, None]
+    kept, part = cleaned[box], grid.part(box)
+    small = Grid(part.shape, np.diag([1 / scale] * 3 + [1]) @ part.affine)
+    cusps = each_label(kept) > 0
     cores = [_core(mask, small, scale) for mask in cusps]
     fields = _fields(cusps if probabilities is None else probabilities[:, *box], small)
     clouds = [small.to_world(np.argwhere(mask)) for mask in cusps]
