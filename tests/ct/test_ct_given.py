@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 
 import chordae
+from chordae.algorithms.alignment import unit
 from chordae.core.errors import Refusal
 from chordae.evaluation.points import distance_between, distance_to_ring
 
@@ -22,7 +23,7 @@ def write_labels(path, labels, grid):
 
 def test_given_hinges_place_the_ring_and_carry_to_other_frames(beat, beat_result, tmp_path):
     down = beat.points["apex"][3, 0] - beat.points["aortic_annulus"][3].mean(axis=0)
-    given = {name: beat.points[name][3, 0] + 3 * down / np.linalg.norm(down) for name in HINGES}
+    given = {name: beat.points[name][3, 0] + 3 * unit(down) for name in HINGES}
     result = chordae.ct(beat.image, points=write_points(tmp_path / "hinges.csv", given, 3))
     for name, point in given.items():
         assert result.points[name][3, 0] == pytest.approx(point)
@@ -56,6 +57,14 @@ def test_a_label_map_is_measured_instead(still, tmp_path):
     for ring, area in (("mitral_annulus", "mitral_d_area"), ("aortic_annulus", "aortic_annulus_area")):
         assert distance_between(result.points[ring][0], still.points[ring][0]) < 1.2
         assert result.measurements[area].value == pytest.approx(still.truth[area], rel=0.08)
+
+
+def test_a_stray_speck_in_a_label_map_is_not_the_apex(still, tmp_path):
+    labels, grid, apex = still.labels(0).copy(), still.image.grid, still.points["apex"][0, 0]
+    speck = apex + 12 * unit(apex - still.points["mitral_annulus"][0].mean(axis=0))
+    labels[tuple(slice(at - 1, at + 2) for at in grid.to_index(speck).astype(int))] = 1
+    result = chordae.ct(still.image, labels=write_labels(tmp_path / "labels.nii.gz", labels, grid))
+    assert np.linalg.norm(result.points["apex"][0, 0] - apex) < 4
 
 
 def test_saved_labels_measure_as_before(beat, beat_result, tmp_path):

@@ -4,7 +4,7 @@ import numpy as np
 
 from chordae.algorithms.alignment import lengths, unit
 from chordae.algorithms.loops import Cylinder, wrapped
-from chordae.algorithms.parts import bounds, positions
+from chordae.algorithms.parts import bounds, largest_part, positions
 from chordae.analyses.ct.placed import through_placed
 from chordae.core.arrays import Floats, Mask, Points, Vector
 from chordae.core.corrections import PlacedPoints
@@ -21,7 +21,8 @@ POSTERIOR_POINTS = 49
 def find_apex(cavity: Mask, grid: Grid, base: Vector) -> Vector:
     """The cavity's point farthest from the base, averaged over its tip to fall between voxels."""
     box = bounds(cavity)
-    offsets = positions(cavity[box], grid.part(box)) - base
+    # A given label map may have stray specks, and the farthest would be taken for the apex.
+    offsets = positions(largest_part(cavity[box]), grid.part(box)) - base
     distance = lengths(offsets)
     weight = np.maximum(distance - (distance.max() - APEX_CAP_MM), 0)
     return base + unit(weight @ offsets) * (weight @ distance / weight.sum() + APEX_CAP_MM / 2)
