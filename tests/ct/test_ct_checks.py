@@ -78,6 +78,7 @@ def test_scans_that_cannot_be_measured_are_refused_with_the_reason(simulate, sti
         "No left heart found": with_frame(still, tube.astype(np.int16)),
         "not Hounsfield": with_frame(still, np.maximum(volume, -1024) + 1024),
         "5.0 mm apart": with_frame(still, volume[::5], thick),
+        "only 12 voxels deep": with_frame(still, volume[:12], Grid(volume[:12].shape, grid.affine)),
     }.items():
         with pytest.raises(Refusal, match=reason):
             chordae.ct(scan)

@@ -6,6 +6,7 @@ import numpy as np
 
 from chordae.algorithms.alignment import axes_about, plane_normal
 from chordae.algorithms.loops import zero_crossings
+from chordae.algorithms.patches import Patch
 from chordae.algorithms.sampling import nearest, sample_lines
 from chordae.analyses.ct.blood import AIR_HU
 from chordae.analyses.ct.root import HINGES
@@ -32,16 +33,16 @@ def _cut(
     scan: Image, window: tuple[float, float], title: str, centres: Points, axes: Floats, width: float, drawn: Drawn
 ) -> Cut:
     """`axes` are the directions to the right of the picture and down it, for all frames or for each."""
-    frames = range(scan.frame_count)
-    centres, axes = np.broadcast_to(centres, (len(frames), 3)), np.broadcast_to(axes, (len(frames), 2, 3))
-    pixel, middle = width / PIXELS, (PIXELS - 1) / 2
-    offsets = (np.arange(PIXELS) - middle) * pixel
-    grey = np.empty((len(frames), PIXELS, PIXELS), np.uint8)
-    for n, (right, down) in enumerate(axes):
-        hu = sample_lines(scan.read(n), scan.grid, centres[n] + np.outer(offsets, down), right, offsets, AIR_HU)
+    count, pixel = scan.frame_count, width / PIXELS
+    centres, axes = np.broadcast_to(centres, (count, 3)), np.broadcast_to(axes, (count, 2, 3))
+    patches = [Patch(centre, own[::-1], PIXELS, pixel) for centre, own in zip(centres, axes, strict=True)]
+    grey, steps = np.empty((count, PIXELS, PIXELS), np.uint8), np.arange(PIXELS)
+    for n, patch in enumerate(patches):
+        left_edge = patch.to_world(np.outer(steps, [1, 0]))
+        hu = sample_lines(scan.read(n), scan.grid, left_edge, patch.axes[1], pixel * steps, AIR_HU)
         grey[n] = np.clip((hu - window[0]) * (255 / (window[1] - window[0])), 0, 255)
     overlays = [
-        Overlay(name, [[(paths[n] - centres[n]) @ axes[n].T / pixel + middle] for n in frames], dots)
+        Overlay(name, [[patch.from_world(path)[:, ::-1]] for patch, path in zip(patches, paths, strict=True)], dots)
         for name, paths, dots in drawn
     ]
     return Cut(title, grey, pixel, overlays)

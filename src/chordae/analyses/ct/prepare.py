@@ -49,10 +49,15 @@ def working_grid(fit: ShapeFit, scan: Grid) -> Grid:
 
 
 def check_scan(volume: Array, grid: Grid) -> None:
-    if min(grid.shape) < FEWEST_SLICES or grid.spacing.max() > THICKEST_SLICE_MM:
+    if grid.spacing.max() > THICKEST_SLICE_MM:
         raise Refusal(
-            f"The scan has {min(grid.shape)} slices {grid.spacing.max():.1f} mm apart, and valves need a volume with "
-            "slices 3 mm apart or closer. Use the thinnest CT reconstruction, ideally 1 mm or less."
+            f"The scan's slices are {grid.spacing.max():.1f} mm apart, and valves need 3 mm or less. "
+            "Use the thinnest CT reconstruction, ideally 1 mm or less."
+        )
+    if min(grid.shape) < FEWEST_SLICES:
+        raise Refusal(
+            f"The scan is only {min(grid.shape)} voxels deep, which cannot hold a heart. "
+            "Give every slice of a series that covers the ventricle and both valves."
         )
     if np.ptp(grid.corners, axis=0).max() > WIDEST_FIELD_MM:
         raise Refusal("The scan's header makes it wider than a person. Check that its voxel size is in millimetres.")
