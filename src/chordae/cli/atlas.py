@@ -25,11 +25,11 @@ def check(
     from rich import box
     from rich.table import Table
 
-    from chordae import api
+    from chordae.api.atlas_check import check_atlas
     from chordae.cli import display
 
     with display.progress_bars():
-        found = api.check_atlas(folder, settings=setting_pairs(settings))
+        found = check_atlas(folder, settings=setting_pairs(settings))
     tables = {
         "Each atlas, left out": found.atlas_table(),
         "Overlap with its labels, and distance between the borders": found.accuracy_table(),

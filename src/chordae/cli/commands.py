@@ -5,10 +5,11 @@ import json
 from collections.abc import Callable
 from dataclasses import fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
+import chordae
 from chordae.analyses import ANALYSES, Analysis
 from chordae.cli.atlas import atlas_app
 from chordae.cli.cohort import cohort
@@ -17,9 +18,6 @@ from chordae.cli.shared import SOME_FAILED, Dicom, Out, Overwrite, Settings, set
 from chordae.cli.summaries import classifier_app, evaluate
 from chordae.cli.templates import templates_app
 from chordae.core.version import __version__
-
-if TYPE_CHECKING:
-    from chordae.api import Result
 
 app = typer.Typer(
     help="Measure the left heart and its valves from CT, MRI and 3D echo. For research, not for clinical use.",
@@ -72,9 +70,7 @@ def demo(
     overwrite: Overwrite = False,
 ) -> None:
     """Try it without data: simulate scans, analyse them, and show the results beside the known truth."""
-    from chordae import api
-
-    _produce(lambda: api.demo(seed, frames, analysis), out, overwrite)
+    _produce(lambda: chordae.demo(seed, frames, analysis), out, overwrite)
 
 
 @app.command("inspect")
@@ -83,11 +79,10 @@ def inspect_study(
     as_json: Annotated[bool, typer.Option("--json", metavar=" ", help="Print JSON instead of a table.")] = False,
 ) -> None:
     """List the series of a study, what each was recognised as, and why."""
-    from chordae import api
     from chordae.cli import display
 
     with display.progress_bars():
-        found = api.inspect(study)
+        found = chordae.inspect(study)
         rows = [series.summary() for series in found.series]
     if as_json:
         print(json.dumps({"series": rows}, indent=2))
@@ -110,11 +105,8 @@ def analyze(
     overwrite: Overwrite = False,
 ) -> None:
     """Run every analysis that the study allows, into one report."""
-    from chordae import api
-
     options: dict[str, Any] = {"series": series, "height": height, "weight": weight, "corrections": corrections}
-    options["settings"] = setting_pairs(settings)
-    _produce(lambda: api.analyze(study, **options, dicom=dicom), out, overwrite)
+    _produce(lambda: chordae.analyze(study, **options, settings=setting_pairs(settings), dicom=dicom), out, overwrite)
 
 
 def _add_command(analysis: Analysis) -> None:
@@ -157,12 +149,13 @@ def _add_command(analysis: Analysis) -> None:
         dicom: Dicom = False,
         overwrite: Overwrite = False,
     ) -> None:
-        from chordae import api
+        from chordae.api.commands import run
+        from chordae.api.options import Options
 
-        options = api.Options(method=method, labels=labels, label_map=label_map, points=points, series=series)
-        options |= api.Options(height=height, weight=weight, settings=setting_pairs(settings), templates=templates)
-        options |= api.Options(dicom=dicom, corrections=corrections, frame=frame, atlas=atlas)
-        _produce(lambda: api.run(analysis.name, study, **options), out, overwrite, labels, points, templates)
+        options = Options(method=method, labels=labels, label_map=label_map, points=points, series=series)
+        options |= Options(height=height, weight=weight, settings=setting_pairs(settings), templates=templates)
+        options |= Options(dicom=dicom, corrections=corrections, frame=frame, atlas=atlas)
+        _produce(lambda: run(analysis.name, study, **options), out, overwrite, labels, points, templates)
 
     offered = {"labels": analysis.takes_labels, "label_map": analysis.takes_labels, "points": analysis.point_names}
     offered |= dict.fromkeys(("frame", "atlas"), analysis.takes_atlases)
@@ -170,9 +163,8 @@ def _add_command(analysis: Analysis) -> None:
     signature = inspect.signature(command)
     parameters = [parameter for name, parameter in signature.parameters.items() if offered.get(name, True)]
     command.__dict__["__signature__"] = signature.replace(parameters=parameters)
-    app.command(analysis.name, help=analysis.summary, epilog=_settings_help(analysis), rich_help_panel=ONE_ANALYSIS)(
-        command
-    )
+    epilog = _settings_help(analysis)
+    app.command(analysis.name, help=analysis.summary, epilog=epilog, rich_help_panel=ONE_ANALYSIS)(command)
 
 
 def _settings_help(analysis: Analysis) -> str:
@@ -184,7 +176,7 @@ def _settings_help(analysis: Analysis) -> str:
     return "\n• ".join(["Settings for --set, with their defaults and ranges:", *lines])
 
 
-def _produce(analyse: Callable[[], "Result"], out: Path, overwrite: bool, *inputs: Path | None) -> None:
+def _produce(analyse: Callable[[], "chordae.Result"], out: Path, overwrite: bool, *inputs: Path | None) -> None:
     from chordae.cli import display
     from chordae.core.progress import track
     from chordae.io.write.folder import check_destination
@@ -192,7 +184,8 @@ def _produce(analyse: Callable[[], "Result"], out: Path, overwrite: bool, *input
     check_destination(out, overwrite, [path for path in inputs if path])
     with display.progress_bars():
         result = analyse()
-        (kept,) = [one.save(out, overwrite) for one in track("Writing results", [result], 1)]
+        for _ in track("Writing results", [result], 1):
+            kept = result.save(out, overwrite)
     display.show_result(result, out, kept)
     if result.failed:
         raise typer.Exit(SOME_FAILED)

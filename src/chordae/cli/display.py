@@ -11,7 +11,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TextC
 from rich.table import Table
 from rich.text import Text
 
-from chordae.api import Result
+from chordae.api.result import Result
 from chordae.core import progress
 from chordae.core.findings import Finding
 from chordae.core.result import AnalysisResult

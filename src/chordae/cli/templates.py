@@ -20,11 +20,11 @@ def build(
     overwrite: Annotated[bool, typer.Option("--overwrite", metavar=" ", help="Replace FILE.")] = False,
 ) -> None:
     """Build wall templates from your own label maps."""
-    from chordae import api
+    from chordae.api.templates import build_templates
     from chordae.cli import display
 
     with display.progress_bars():
-        built = api.build_templates(folder, out, label_map=label_map, overwrite=overwrite)
+        built = build_templates(folder, out, label_map=label_map, overwrite=overwrite)
     for name, reason in built.skipped.items():
         print(f"Skipped {name}: {reason}")
     print(f"Wrote {built.count} templates to {out}, from {built.sections} slices of {len(built.used)} label maps.")
