@@ -1,5 +1,7 @@
 """The `chordae` command: parses, calls the API and shows what came of it."""
 
+import atexit
+import gc
 import io
 import signal
 import sys
@@ -14,6 +16,8 @@ def main() -> None:
             stream.reconfigure(errors="replace")
     # Ending through an exception lets a result that is being written be undone, as it is after Ctrl-C.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    # Spares the last search for garbage, which takes a tenth of a short run once numba is loaded.
+    atexit.register(gc.freeze)
     try:
         app(prog_name="chordae")
     except Refusal as refusal:

@@ -1,5 +1,6 @@
 """The commands and their options. Nothing heavy is imported until one runs, so that --help is quick."""
 
+import gc
 import inspect
 import json
 from collections.abc import Callable
@@ -177,6 +178,8 @@ def _settings_help(analysis: Analysis) -> str:
 
 
 def _produce(analyse: Callable[[], "chordae.Result"], out: Path, overwrite: bool, *inputs: Path | None) -> None:
+    # Imports make many objects and little garbage, and the program ends after this one result.
+    gc.set_threshold(50_000)
     from chordae.cli import display
     from chordae.core.progress import track
     from chordae.io.write.folder import check_destination
