@@ -15,10 +15,13 @@ import numpy as np
 
 import chordae
 from benchmarks.cine_cases import ACDC, SUNNYBROOK, read_case
-from benchmarks.tables import DATA, publish
+from benchmarks.tables import DATA, publish, verdict
+from chordae.core.image import Image
 from chordae.core.labels import Label
 from chordae.evaluation.agreement import agreement, mean_interval
 from chordae.evaluation.masks import dice
+from chordae.measure.stack import all_frames
+from chordae.measure.ventricle import MUSCLE_G_PER_ML
 from chordae.models.network import OWN_MODELS_VARIABLE
 from training.cine_data import acdc_patients, sunnybrook_patients
 
@@ -48,7 +51,7 @@ def acdc_scores(patient: str, method: str) -> dict[str, float]:
         "LV EF error, points": ("lv_ef", 100 * (1 - left[1] / left[0])),
         "LV EDV error, mL": ("lv_edv", left[0]),
         "LV ESV error, mL": ("lv_esv", left[1]),
-        "LV mass error, g": ("lv_mass", 1.05 * wall[0]),
+        "LV mass error, g": ("lv_mass", MUSCLE_G_PER_ML * wall[0]),
         "RV EF error, points": ("rv_ef", 100 * (1 - right[1] / right[0])),
     }
     found = result.measurements
@@ -69,7 +72,7 @@ def row(data: str, method: str, title: str, scores: list[float], limit: float | 
         interval,
         "" if is_dice else f"{errors.bias:+.1f}",
         f"{sizes.min() if is_dice else errors.largest_absolute:.{digits}f}",
-        "" if limit is None else f"{limit}: {'met' if met else 'missed'}",
+        "" if limit is None else verdict(limit, met),
     ]
 
 
@@ -106,6 +109,30 @@ def ge_rows(method: str) -> list[list[str]]:
     ]
 
 
+def warns_of_the_base(scan: Image, labels: np.ndarray | None, dropped: int) -> bool:
+    grid = scan.grid.part((slice(dropped, scan.grid.shape[0]), *(slice(0, size) for size in scan.grid.shape[1:])))
+    given = None if labels is None else Image.from_array(labels[:, dropped:], grid)
+    result = chordae.cine(Image.from_array(all_frames(scan)[:, dropped:], grid), labels=given)
+    return any(finding.code == "base-not-covered" for finding in result.findings)
+
+
+def coverage_rows() -> list[list[str]]:
+    """How often the base is doubted, in the stacks as they are and with 10 or 20 mm cut off the ventricle's top."""
+    parts, rows = acdc_patients(ACDC), []
+    for title, patients, by_experts in (
+        ("Experts', patients used for tuning", parts["train"] + parts["validation"], True),
+        ("Experts', test patients", parts["test"], True),
+        ("Network's, test patients", parts["test"], False),
+    ):
+        warned = []
+        for scan, truth in (read_case(ACDC, patient) for patient in patients):
+            top = int(np.argmax((truth[0] == Label.LV).any(axis=(1, 2))))
+            drops = [0, *(top + round(lost_mm / scan.grid.spacing[0]) for lost_mm in (10, 20))]
+            warned.append([warns_of_the_base(scan, truth if by_experts else None, drop) for drop in drops])
+        rows.append([title, *(f"{count} of {len(patients)}" for count in np.sum(warned, axis=0))])
+    return rows
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("held_out", type=Path)
@@ -113,6 +140,7 @@ def main() -> None:
     rows = [*acdc_rows("network"), sunnybrook_row(), *ge_rows("network"), *acdc_rows("clustering")]
     header = ["Data (patients)", "Method", "Measure", "Mean", "95 % interval", "Bias", "Worst", "Limit"]
     publish("cine-accuracy", header, [*rows, *ge_rows("clustering")])
+    publish("cine-coverage", ["Contours", "As published", "10 mm of base cut off", "20 mm cut off"], coverage_rows())
 
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@ import onnx
 import onnxruntime
 from onnx import helper, numpy_helper
 
-from benchmarks.tables import DATA, publish
+from benchmarks.tables import DATA, publish, verdict
 from benchmarks.timing import CHORDAE, command_cost, timed
 from chordae.core.threads import usable_cores
 from chordae.io import read_study
@@ -85,10 +85,8 @@ def main() -> None:
         ours = statistics.median(command_seconds(str(study)) for _ in range(REPEATS))
         clustering = command_seconds(str(study), "--method", "clustering")
         peer = peer_seconds(session, images)
-        verdict = f"{LIMIT}: {'met' if peer / ours >= LIMIT else 'missed'}"
-        rows.append(
-            [name, len(images), f"{ours:.2f}", f"{peer:.1f}", f"{peer / ours:.1f}", verdict, f"{clustering:.1f}"]
-        )
+        limit = verdict(LIMIT, peer / ours >= LIMIT)
+        rows.append([name, len(images), f"{ours:.2f}", f"{peer:.1f}", f"{peer / ours:.1f}", limit, f"{clustering:.1f}"])
     header = ["Study", "Images", "Whole command, s", "nnU-Net-sized pass, s", "Times faster", "Limit", "Clustering, s"]
     publish("cine-speed", header, rows)
 

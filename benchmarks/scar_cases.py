@@ -9,7 +9,7 @@ from scipy import ndimage
 from benchmarks.tables import DATA
 from chordae.core.grid import Grid
 from chordae.core.image import Image
-from training.network.data import Stack, read_stacks
+from training.network.data import Stack, read_scan
 
 EMIDEC = DATA / "scar" / "emidec"
 FIELD_MM = 400.0
@@ -17,7 +17,7 @@ HEART_MARGIN_MM = 70.0
 
 
 def read_case(folder: Path, name: str) -> Stack:
-    return read_stacks(folder / f"{name}.nii.gz", folder / f"{name}_labels.nii.gz", ())[0]
+    return read_scan(folder, name, ())[0]
 
 
 def scan_of(voxels: np.ndarray, case: Stack) -> Image:

@@ -16,7 +16,7 @@ from skimage.segmentation import random_walker
 from threadpoolctl import threadpool_limits
 
 from benchmarks.scar_cases import EMIDEC, read_case, scan_of
-from benchmarks.tables import publish
+from benchmarks.tables import publish, verdict
 from benchmarks.timing import CHORDAE, best_time, run, timed
 from chordae.analyses.scar.by_walk import (
     PIXEL_MM,
@@ -79,8 +79,8 @@ def main() -> None:
     ours, *peers, start = 1000 * times.mean(axis=0)
     rows = [[f"Guided walk, all rounds of a slice (mean of {len(times)})", f"{ours:.1f} ms", "", ""]]
     for solver, peer in zip(PEER_MODES.values(), peers, strict=True):
-        verdict = f"{LIMIT}: {'met' if ours / peer <= LIMIT else 'missed'}"
-        rows.append([f"One call of `random_walker`, {solver}", f"{peer:.1f} ms", f"{ours / peer:.2f}", verdict])
+        limit = verdict(LIMIT, ours / peer <= LIMIT)
+        rows.append([f"One call of `random_walker`, {solver}", f"{peer:.1f} ms", f"{ours / peer:.2f}", limit])
     rows.append(["Finding the heart and the first rings, per slice", f"{start:.0f} ms", "", ""])
     for method in ("network", "random-walk"):
         seconds = best_seconds(partial(run_command, names[-1], method))

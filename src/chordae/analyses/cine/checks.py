@@ -94,7 +94,8 @@ def _reaches_the_valves(labels: Integers, grid: Grid, frames: Frames) -> bool:
         return True
     # Valves that lie in the first slice in systole were a slice higher in diastole, unless the base hardly moves.
     ejected = 1 - np.count_nonzero(systole == Label.LV) / np.count_nonzero(diastole == Label.LV)
-    return frames.span_the_beat and ejected * DESCENT_MM < slice_distance(grid) and _shows_outflow(systole, grid)
+    hardly_moves = frames.span_the_beat and bool(ejected * DESCENT_MM < slice_distance(grid))
+    return hardly_moves and _shows_outflow(systole, grid)
 
 
 def _shows_outflow(labels: Integers, grid: Grid) -> bool:
