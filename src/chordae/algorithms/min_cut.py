@@ -1,4 +1,4 @@
-"""Two-label graph cuts, by Goldberg and Tarjan's push-relabel flow (J ACM 35:921, 1988).
+"""Two-label graph cuts, by Goldberg and Tarjan's push-relabel flow.
 
 Each node starts with a surplus or a lack, and surplus runs downhill toward the nearest lack. On these graphs, where
 nearly every node has a small one, that beats augmenting paths, which carry each surplus all the way by itself.
