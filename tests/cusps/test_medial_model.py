@@ -160,17 +160,17 @@ def test_a_poor_fit_is_flagged_and_a_hopeless_one_refused() -> None:
 def test_a_model_that_the_atlases_contradict_is_flagged() -> None:
     case, _, result = fitted("open")
 
-    def doubts(probabilities: np.ndarray, points: dict) -> set[str]:
-        image = np.random.default_rng(0).random(case.grid.shape, np.float32)
+    def doubts(probabilities: np.ndarray, shown: np.ndarray, points: dict) -> set[str]:
+        image = shown.sum(axis=0) + np.random.default_rng(0).random(case.grid.shape, np.float32) / 10
         location = SimpleNamespace(points=points)
         found = SimpleNamespace(grid=case.grid, image=image, probabilities=probabilities, location=location)
         return codes(review_model(found, result.anatomy, {})) - {"maybe-bicuspid"}
 
     cusps, points = each_label(case.labels), case.valve.points
-    assert not doubts(cusps, points)
-    half_closed = each_label(simulated(31, 0.4).labels)
-    assert doubts(0.6 * cusps + 0.4 * half_closed, points) == {"orifice-uncertain"}
-    assert doubts(cusps, points | {"non_hinge": points["non_hinge"] + 6 * case.flow}) == {"annulus-uncertain"}
+    smeared = np.maximum(0.7 * cusps, 0.45 * each_label(simulated(31, 0.4).labels))
+    assert doubts(smeared, smeared, points) == {"orifice-uncertain"}
+    assert not doubts(smeared, cusps, points) | doubts(cusps, smeared, points)
+    assert doubts(cusps, cusps, points | {"non_hinge": points["non_hinge"] + 6 * case.flow}) == {"annulus-uncertain"}
 
 
 def test_a_damaged_label_map_is_flagged() -> None:

@@ -26,8 +26,11 @@ LEAST_BACKING = 0.3
 """The grey behind a commissure, from 0 for blood to 1 for wall."""
 MOST_UNEQUAL = 1.4
 """The widest cusp's span between its commissures, over the narrowest's."""
-CLEAR_OF_CUSPS_MM, MAYBE_CUSP, MOST_CONTESTED = 1.2, 0.3, 0.25
-"""Away from the model's cusps, this share of the opening may have that probability of being cusp after all."""
+CLEAR_OF_CUSPS_MM = 1.2
+MAYBE_CUSP, MAYBE_TISSUE = 0.3, 0.4
+"""A place is contested if its fused probability is over the first, and its grey (blood 0, cusps 1) over the second."""
+MOST_CONTESTED = 0.14
+"""Of the opening, as seen along the flow."""
 MOST_HINGE_SHIFT_MM = 4.5
 """About twice the largest in sound simulated valves."""
 LEAST_LEAD = 0.01
@@ -132,10 +135,13 @@ def _contested_orifice(found: Consensus, anatomy: Anatomy) -> Iterator[Finding]:
     heights = anatomy.sheet.vertices @ opening.axis
     along = np.arange(heights.min(), heights.max(), found.grid.spacing[0])[:, None, None] * opening.axis
     clear = opening.places[opening.room >= min(CLEAR_OF_CUSPS_MM, opening.room.max())]
-    contested = np.mean(sample(found.probabilities.sum(axis=0), found.grid, clear + along).max(axis=0) > MAYBE_CUSP)
+    cusp, grey = (sample(volume, found.grid, clear + along) for volume in (found.probabilities.sum(0), found.image))
+    blood, tissue = np.median(grey), np.median(sample(found.image, found.grid, anatomy.sheet.vertices))
+    # Neither sign will do alone: speckle is bright, and closed atlases vote across a wide opening.
+    contested = ((cusp > MAYBE_CUSP) & (grey > blood + MAYBE_TISSUE * (tissue - blood))).any(axis=0).mean()
     if contested > MOST_CONTESTED:
         message = (
-            f"Some atlases see cusp across {contested:.0%} of the opening, as when the cusps move during a frame, so "
+            f"Echoes that may be cusp cross {contested:.0%} of the opening, as when the cusps move during a frame, so "
             "the orifice is uncertain. Check the long-axis cuts, and use a --frame in which the valve stands open."
         )
         yield Finding("warning", "orifice-uncertain", message)

@@ -52,7 +52,7 @@ LAYOUT = Layout(
         "which each view's valve is highest and lowest. Velocities are means of the walls' peaks, taken between "
         "neighbouring frames, so they read lower than tissue Doppler's.",
         "Area, perimeter and diameters are those of the first frame, at the R wave. The ellipse lies in the best plane "
-        "through the six points, and the height is their spread across it. Even in simulation, one study in ten "
+        "through the six points, and the height is their spread across it. Even in simulation, the odd study "
         "has an area that is 10 % off, and nothing in the scan tells which.",
         "The network learnt from simulated long-axis views, starting from one trained on ACDC (Bernard et al., IEEE "
         "TMI 2018; CC BY-NC-SA 4.0). Its weights are for non-commercial research only. It has been checked on one "
