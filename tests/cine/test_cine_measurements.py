@@ -166,6 +166,16 @@ def test_a_forgotten_slice_and_a_beat_without_contraction_are_doubted():
     assert "unusual-ef" in codes(measured(PAIR, PAIR.labels[[0, 0]]), "warning")
 
 
+def test_a_right_ventricle_that_hardly_empties_is_doubted():
+    still = np.where(PAIR.labels == Label.RV, 0, PAIR.labels).astype(np.uint8)
+    still[:, (PAIR.labels[0] == Label.RV) & ~still.any(axis=0)] = Label.RV
+    still[1][tuple(np.argwhere(still[1] == Label.RV)[:20].T)] = 0
+    result = measured(PAIR, still)
+    assert 0 < values(result)["rv_ef"] < 5
+    assert "rv-does-not-empty" in codes(result, "warning")
+    assert "rv-does-not-empty" not in codes(measured(PAIR), "warning")
+
+
 @pytest.mark.parametrize(
     ("renumbering", "said"),
     [([0, 3, 2, 1], "1=3,3=1"), ([0, 2, 1, 3], "surround"), ([0, 0, 2, 3], "no label 1"), ([0, 85, 170, 255], "0 to")],

@@ -92,7 +92,7 @@ def test_blood_in_the_outflow_tract_is_not_scar(method):
     outflow = patch(70, 22, slices=slice(1, 2))
     result = chordae.scar(enhanced((outflow, BLOOD)).scan, method=method)
     assert not np.any(labels_of(result)[0][outflow] >= 9)
-    assert "outflow-tract" in codes(result)
+    assert [finding.level for finding in result.findings if finding.code == "outflow-tract"] == ["warning"]
 
 
 def test_a_septal_infarct_that_goes_on_below_the_base_is_scar_there_too():

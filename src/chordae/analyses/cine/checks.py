@@ -125,8 +125,8 @@ def plausibility_findings(result: AnalysisResult, labels: Integers, frames: Fram
         return findings
     if not MIN_EF_PERCENT <= value["lv_ef"] <= MAX_EF_PERCENT:
         doubt("unusual-ef", f"An ejection fraction of {value['lv_ef']:.0f} % is rare; the frames may not span a beat.")
-    if value.get("rv_sv", 1) <= 0:
-        doubt("rv-does-not-empty", "The right ventricle is no smaller at end-systole than at end-diastole.")
+    if "rv_ef" in value and value["rv_ef"] < MIN_EF_PERCENT:
+        doubt("rv-does-not-empty", "The right ventricle is hardly smaller at end-systole than at end-diastole.")
     diastolic, systolic = (np.count_nonzero(wall_mask(labels[frame])) for frame in frames.extremes)
     if diastolic and systolic and abs(change := systolic / diastolic - 1) > MAX_MASS_CHANGE:
         doubt("mass-not-conserved", f"The wall's volume changes by {change:+.0%} in systole, and muscle keeps its own.")

@@ -22,6 +22,8 @@ BLOOD_LIKE = 0.7
 """Where muscle is 0 and blood is 1."""
 BEYOND_MM = 4.0
 LEAST_RAYS = 2
+NOTABLE_SHARE = 0.01
+"""Of the wall. To take this much scar away could hide a lesion, so a reader must look."""
 
 
 def open_the_outflow(enhancement: Enhancement) -> tuple[Integers, list[Finding]]:
@@ -45,7 +47,10 @@ def open_the_outflow(enhancement: Enhancement) -> tuple[Integers, list[Finding]]
         f"At the base, {grams:.1f} g of bright wall with blood on both sides was taken for the outflow tract, and "
         "counts as neither muscle nor scar. Scar right through the top of the septum alone would look the same."
     )
-    return labels, [Finding("info", "outflow-tract", message)]
+    removed = np.count_nonzero(patches) - np.count_nonzero(scar_mask(labels))
+    if removed < NOTABLE_SHARE * np.count_nonzero(wall_mask(labels)):
+        return labels, [Finding("info", "outflow-tract", message)]
+    return labels, [Finding("warning", "outflow-tract", f"{message} Check the basal slices.")]
 
 
 def _open_slice(labels: Integers, patch: Mask, image: Floats, pixel_mm: Floats) -> None:
