@@ -173,7 +173,8 @@ def test_a_right_ventricle_that_hardly_empties_is_doubted():
     result = measured(PAIR, still)
     assert 0 < values(result)["rv_ef"] < 5
     assert "rv-does-not-empty" in codes(result, "warning")
-    assert "rv-does-not-empty" not in codes(measured(PAIR), "warning")
+    still[1, ::2][still[1, ::2] == Label.RV] = 0
+    assert "rv-does-not-empty" not in codes(measured(PAIR, still), "warning")
 
 
 @pytest.mark.parametrize(
