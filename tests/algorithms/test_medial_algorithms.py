@@ -10,10 +10,10 @@ from chordae.algorithms.medial.overlap import field_integral
 from chordae.algorithms.medial.skeleton import Skeleton, Topology
 from chordae.algorithms.medial.voxels import sheet_labels
 from chordae.algorithms.subdivision import border_sides, loop_subdivision
-from chordae.algorithms.surfaces import enclosed_volume
 from chordae.core.anatomy import Mesh
 from chordae.core.grid import Grid
 from chordae.evaluation.masks import dice, surface_distances
+from tests.algorithms.meshes import enclosed_volume
 
 AROUND, ROWS, TUBE_MM, LENGTH_MM = 24, 5, 10.0, 12.0
 

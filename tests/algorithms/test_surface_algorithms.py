@@ -12,6 +12,7 @@ from chordae.algorithms.min_cut import min_cut
 from chordae.algorithms.point_drift import drift
 from chordae.algorithms.trajectories import consensus, smooth_paths
 from chordae.core.grid import Grid
+from tests.algorithms.meshes import enclosed_volume
 
 GRID = Grid.axial((60, 60, 90), np.zeros(3), 1.0)
 
@@ -31,12 +32,12 @@ def test_a_surface_is_watertight_with_2_mm_edges_and_the_masks_volume(ball_with_
     assert directed == {edge[::-1] for edge in directed}
     ends = mesh.vertices[surfaces.shared_edges(mesh.faces)[0]]
     assert np.linalg.norm(ends[:, 0] - ends[:, 1], axis=1).mean() == pytest.approx(2, abs=0.3)
-    assert surfaces.enclosed_volume(mesh.vertices, mesh.faces) == pytest.approx(mask.sum(), rel=0.02)
+    assert enclosed_volume(mesh.vertices, mesh.faces) == pytest.approx(mask.sum(), rel=0.02)
 
 
 def test_faces_point_outward_on_axes_of_either_hand(ball_with_vessel):
     mesh = surfaces.surface_of(ball_with_vessel[0], Grid(GRID.shape, GRID.affine * [-1, 1, 1, 1]))
-    assert surfaces.enclosed_volume(mesh.vertices, mesh.faces) > 0
+    assert enclosed_volume(mesh.vertices, mesh.faces) > 0
 
 
 def test_curvature_is_negative_in_the_crease_and_the_vessel_is_thin(ball_with_vessel):

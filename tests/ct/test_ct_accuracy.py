@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 
 import chordae
-from chordae.algorithms.surfaces import enclosed_volume
 from chordae.analyses.ct import tracking
 from chordae.analyses.ct.settings import Settings
 from chordae.core.image import Image, Timing
 from chordae.core.labels import Label
 from chordae.evaluation.points import distance_between, distance_to_ring, frame_distances
+from tests.algorithms.meshes import enclosed_volume
 
 RINGS = ("mitral_annulus", "aortic_annulus")
 FUNCTION = {"lv_edv", "lv_esv", "lv_sv", "lv_ef", "mapse", "aortic_excursion", "lv_long_axis_strain"}

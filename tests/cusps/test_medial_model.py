@@ -14,7 +14,6 @@ from chordae.algorithms.medial.fitting import Objective
 from chordae.algorithms.medial.penalties import is_valid
 from chordae.algorithms.medial.skeleton import Skeleton
 from chordae.algorithms.subdivision import border_sides
-from chordae.algorithms.surfaces import enclosed_volume
 from chordae.algorithms.warps import each_label
 from chordae.analyses.cusps.checks import review_model
 from chordae.analyses.cusps.measurements import cusp_anatomy, measure_cusps
@@ -31,6 +30,7 @@ from chordae.core.result import AnalysisResult
 from chordae.evaluation.masks import dice, surface_distances
 from chordae.io.write import analysis_files
 from chordae.report.surfaces import scene
+from tests.algorithms.meshes import enclosed_volume
 
 SHAPES = {
     "open": lambda: simulated(31, 0.9),

@@ -4,7 +4,7 @@ import pytest
 import chordae
 from chordae import Refusal
 from chordae.algorithms.alignment import plane_normal, unit
-from chordae.algorithms.surfaces import enclosed_volume
+from tests.algorithms.meshes import enclosed_volume
 from tests.review.studies import values
 
 HINGES = ("left_hinge", "right_hinge", "non_hinge")

@@ -40,10 +40,6 @@ def area_vectors(vertices: Points, faces: Integers) -> Floats:
     return np.cross(second - first, third - first) / 2
 
 
-def enclosed_volume(vertices: Points, faces: Integers) -> float:
-    return float((area_vectors(vertices, faces) * vertices[faces[:, 0]]).sum() / 3)
-
-
 def vertex_normals(vertices: Points, faces: Integers) -> Floats:
     areas = area_vectors(vertices, faces)
     return unit(np.stack([np.bincount(faces.ravel(), np.repeat(part, 3), len(vertices)) for part in areas.T], axis=1))

@@ -4,6 +4,8 @@ import math
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
+from threadpoolctl import threadpool_limits
+
 from chordae.analyses import Analysis
 from chordae.api.body_surface import body_surface
 from chordae.api.choice import Choice, choose_series
@@ -31,7 +33,10 @@ class Job:
     study_name: str
 
     def segment(self) -> Anatomy:
-        return self.analysis.pipeline.segment(self.scan, self.request)
+        pipeline = self.analysis.pipeline  # First, since only libraries that are loaded can be limited.
+        # The matrices are small, and idle BLAS threads spin on the cores that frames and slices need.
+        with threadpool_limits(1):
+            return pipeline.segment(self.scan, self.request)
 
     def measure(self, anatomy: Anatomy) -> AnalysisResult:
         result: AnalysisResult = self.analysis.pipeline.measure(self.scan, anatomy, self.request)

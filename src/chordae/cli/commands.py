@@ -1,9 +1,7 @@
 """The commands and their options. Nothing heavy is imported until one runs, so that --help is quick."""
 
-import gc
 import inspect
 import json
-from collections.abc import Callable
 from dataclasses import fields
 from pathlib import Path
 from typing import Annotated, Any
@@ -14,8 +12,9 @@ import chordae
 from chordae.analyses import ANALYSES, Analysis
 from chordae.cli.atlas import atlas_app
 from chordae.cli.cohort import cohort
+from chordae.cli.producing import produce
 from chordae.cli.review import review
-from chordae.cli.shared import SOME_FAILED, Dicom, Out, Overwrite, Settings, setting_pairs
+from chordae.cli.shared import Dicom, Out, Overwrite, Settings, setting_pairs
 from chordae.cli.summaries import classifier_app, evaluate
 from chordae.cli.templates import templates_app
 from chordae.core.version import __version__
@@ -71,7 +70,7 @@ def demo(
     overwrite: Overwrite = False,
 ) -> None:
     """Try it without data: simulate scans, analyse them, and show the results beside the known truth."""
-    _produce(lambda: chordae.demo(seed, frames, analysis), out, overwrite)
+    produce(lambda: chordae.demo(seed, frames, analysis), out, overwrite)
 
 
 @app.command("inspect")
@@ -107,7 +106,7 @@ def analyze(
 ) -> None:
     """Run every analysis that the study allows, into one report."""
     options: dict[str, Any] = {"series": series, "height": height, "weight": weight, "corrections": corrections}
-    _produce(lambda: chordae.analyze(study, **options, settings=setting_pairs(settings), dicom=dicom), out, overwrite)
+    produce(lambda: chordae.analyze(study, **options, settings=setting_pairs(settings), dicom=dicom), out, overwrite)
 
 
 def _add_command(analysis: Analysis) -> None:
@@ -156,7 +155,7 @@ def _add_command(analysis: Analysis) -> None:
         options = Options(method=method, labels=labels, label_map=label_map, points=points, series=series)
         options |= Options(height=height, weight=weight, settings=setting_pairs(settings), templates=templates)
         options |= Options(dicom=dicom, corrections=corrections, frame=frame, atlas=atlas)
-        _produce(lambda: run(analysis.name, study, **options), out, overwrite, labels, points, templates)
+        produce(lambda: run(analysis.name, study, **options), out, overwrite, labels, points, templates)
 
     offered = {"labels": analysis.takes_labels, "label_map": analysis.takes_labels, "points": analysis.point_names}
     offered |= dict.fromkeys(("frame", "atlas"), analysis.takes_atlases)
@@ -175,23 +174,6 @@ def _settings_help(analysis: Analysis) -> str:
 
     lines = [line(setting.name, setting.default, setting.metadata) for setting in fields(analysis.settings)]
     return "\n• ".join(["Settings for --set, with their defaults and ranges:", *lines])
-
-
-def _produce(analyse: Callable[[], "chordae.Result"], out: Path, overwrite: bool, *inputs: Path | None) -> None:
-    # Imports make many objects and little garbage, and the program ends after this one result.
-    gc.set_threshold(50_000)
-    from chordae.cli import display
-    from chordae.core.progress import track
-    from chordae.io.write.folder import check_destination
-
-    check_destination(out, overwrite, [path for path in inputs if path])
-    with display.progress_bars():
-        result = analyse()
-        for _ in track("Writing results", [result], 1):
-            kept = result.save(out, overwrite)
-    display.show_result(result, out, kept)
-    if result.failed:
-        raise typer.Exit(SOME_FAILED)
 
 
 for _analysis in ANALYSES.values():

@@ -1,12 +1,12 @@
 """`chordae evaluate` and `chordae classifier`, which work on many studies' results."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from chordae.cli.shared import SOME_FAILED, Out, Overwrite
+from chordae.cli.producing import produce
+from chordae.cli.shared import Out, Overwrite
 
 if TYPE_CHECKING:
     from chordae.api.summary import Summary
@@ -49,7 +49,7 @@ def evaluate(
     def work() -> "Summary":
         return evaluation.evaluate(results, reference, label_map=label_map, analysis=analysis, frame=frame, study=study)
 
-    _produce(work, out, overwrite)
+    produce(work, out, overwrite)
 
 
 @classifier_app.command()
@@ -69,7 +69,7 @@ def train(
     """Fit LDA and a random forest, and score them in five folds and on a separate test set."""
     from chordae.api.classifiers import train_classifier
 
-    _produce(lambda: train_classifier(features, labels=labels, k=k, ignore=ignore or (), seed=seed), out, overwrite)
+    produce(lambda: train_classifier(features, labels=labels, k=k, ignore=ignore or (), seed=seed), out, overwrite)
     print(f"Model: {out / 'model.json'}")
 
 
@@ -84,7 +84,7 @@ def predict(
     """Apply a model to new studies, and score it on those that have labels."""
     from chordae.api.classifiers import predict_classifier
 
-    _produce(lambda: predict_classifier(model, features, labels=labels), out, overwrite)
+    produce(lambda: predict_classifier(model, features, labels=labels), out, overwrite)
 
 
 @classifier_app.command()
@@ -100,16 +100,3 @@ def simulate(
     features, labels = simulate_features(out, studies=studies, seed=seed, overwrite=overwrite)
     print(f"Wrote {studies} simulated studies, which say nothing about patients. Train on them with:")
     print(f"chordae classifier train {features} --labels {labels} -o MODEL")
-
-
-def _produce(work: Callable[[], "Summary"], out: Path, overwrite: bool) -> None:
-    from chordae.cli import display, summary_display
-    from chordae.io.write.folder import check_destination
-
-    check_destination(out, overwrite)
-    with display.progress_bars():
-        summary = work()
-        kept = summary.save(out, overwrite)
-    summary_display.show_summary(summary, out, kept)
-    if summary.failed:
-        raise typer.Exit(SOME_FAILED)

@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from chordae.analyses.cine.checks import check_found_a_ventricle, coverage_findings, plausibility_findings
 from chordae.analyses.cine.corrections import EDITS, correct
@@ -39,9 +38,7 @@ def segment(scan: Image, request: Request[Settings]) -> Contours:
     else:
         from chordae.analyses.cine.by_network import segment_by_network
 
-        # Idle BLAS threads spin, and would take the cores from the network's.
-        with threadpool_limits(1):
-            found = segment_by_network(stack, request.settings)
+        found = segment_by_network(stack, request.settings)
     check_found_a_ventricle(found.labels, stack)
     return replace(found, grid=scan.grid, labels=order.stored(found.labels))
 

@@ -35,6 +35,11 @@ JUMP_MM, IMPOSSIBLE_JUMP_MM = 2.5, 8.0
 BICUSPID_LOBES = 1.7
 """Two lobes this many times as strong as three."""
 FAINT_SINUSES = 0.03
+LEAST_IN_SCAN = 0.95
+LEAST_SEEN, LEAST_SEEN_WITH_CALCIUM, SOME_CALCIUM_MM3 = 0.6, 0.7, 100
+"""Of a ring, the share that lies on a clear edge."""
+PROSTHESIS_RINGED, PROSTHESIS_CENTRAL = 0.85, 0.22
+"""A prosthesis is bright all round the wall, whereas a native valve also calcifies on its leaflets."""
 
 
 @dataclass(frozen=True)
@@ -105,7 +110,7 @@ def _listed(frames: Integers) -> str:
 
 
 def _review_valve(valve: str, signs: list[_Signs], seen: Floats, jump: Floats) -> Iterator[Finding]:
-    if min(frame.in_scan for frame in signs) < 0.95:
+    if min(frame.in_scan for frame in signs) < LEAST_IN_SCAN:
         raise Refusal(f"The {valve} valve is not wholly inside the scan. Use a series that covers both valves.")
     if jump.max() > IMPOSSIBLE_JUMP_MM:
         raise Refusal(
@@ -116,15 +121,16 @@ def _review_valve(valve: str, signs: list[_Signs], seen: Floats, jump: Floats) -
         message = f"The {valve} ring jumps by up to {jump.max():.1f} mm in {_listed(np.flatnonzero(jump > JUMP_MM))}."
         yield Finding("warning", f"{valve}-ring-jump", f"{message} {CHECK}")
     usual = _Signs(*np.median([astuple(frame) for frame in signs], axis=0))
-    if usual.ringed > 0.85 and usual.central < 0.22:
+    hidden = np.median(seen) < LEAST_SEEN_WITH_CALCIUM and usual.calcium_mm3 > SOME_CALCIUM_MM3
+    if usual.ringed > PROSTHESIS_RINGED and usual.central < PROSTHESIS_CENTRAL:
         message = (
             f"Metal or calcium rings the {valve} valve, as with a prosthesis. The ring drawn may not be its annulus."
         )
         yield Finding("warning", f"{valve}-valve-prosthetic", message)
-    elif usual.calcium_mm3 > HEAVY_CALCIUM_MM3 or (np.median(seen) < 0.7 and usual.calcium_mm3 > 100):
+    elif usual.calcium_mm3 > HEAVY_CALCIUM_MM3 or hidden:
         message = f"The {valve} valve looks heavily calcified, and the ring is interpolated where calcium hides it."
         yield Finding("warning", f"{valve}-valve-calcified", f"{message} {CHECK}")
-    if usual.hinge < WEAK_HINGE[valve] or np.median(seen) < 0.6:
+    if usual.hinge < WEAK_HINGE[valve] or np.median(seen) < LEAST_SEEN:
         yield Finding("warning", f"{valve}-ring-unclear", f"The {valve} valve's hinges show only faintly. {CHECK}")
 
 

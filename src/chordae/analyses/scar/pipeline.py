@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from chordae.analyses.scar.checks import (
     check_found_a_ventricle,
@@ -44,9 +43,7 @@ def segment(scan: Image, request: Request[Settings]) -> ScarAnatomy:
     check_is_a_stack(scan, order.grid)
     check_is_one_frame(scan)
     stack = _from_zero(read_stack(scan, order, request.points.get("lv_seed")))
-    # Idle BLAS threads spin, and would take the cores from the network's. The walk's matrices are too small for them.
-    with threadpool_limits(1):
-        found = _find_wall(stack, request) if request.labels is None else _given_wall(stack, request.labels, request)
+    found = _find_wall(stack, request) if request.labels is None else _given_wall(stack, request.labels, request)
     return ScarAnatomy(
         scan.grid,
         order.stored(found.labels[None]),
