@@ -14,6 +14,8 @@ from chordae.measure.segments import find_bearing, segment_map
 from tests.cine.phantom import BEAT_MS, DOWN, LENGTH_MM, make_phantom, whole_beat
 
 PAIR = make_phantom()
+STILL_RIGHT = "rv-does-not-empty"
+"""The phantom's right ventricle ejects about 2 %."""
 TAPERS_SQUARED = 1 - (np.arange(8) * 10 / LENGTH_MM) ** 2
 
 
@@ -41,7 +43,7 @@ def test_volumes_and_mass_match_the_geometry():
     assert found["lv_edv_index"] == pytest.approx(found["lv_edv"] / 2.0, rel=0.01)
     assert found["wall_thickness"] == pytest.approx(8, abs=0.2)
     assert found["wall_thickening_aha4"] == pytest.approx(100 * ((np.sqrt(17**2 + 480) - 17) / 8 - 1), abs=4)
-    assert not codes(result, "warning")
+    assert codes(result, "warning") == {STILL_RIGHT}
     assert "lv_peak_ejection_rate" not in found and "cardiac_output" not in found and "no-rates" in codes(result)
 
 
@@ -100,7 +102,7 @@ def test_a_stack_that_misses_an_end_says_which(kept, code, flipped):
     part = PAIR.slices(kept).stored_as((0, 1, 2), flipped)
     # A header that has lost its orientation must not decide which end is the base.
     part = replace(part, grid=Grid.axial(part.grid.shape, np.ones(3), part.grid.spacing))
-    assert codes(measured(part), "warning") == {code}
+    assert codes(measured(part), "warning") - {STILL_RIGHT} == {code}
 
 
 @pytest.mark.parametrize(
@@ -166,15 +168,12 @@ def test_a_forgotten_slice_and_a_beat_without_contraction_are_doubted():
     assert "unusual-ef" in codes(measured(PAIR, PAIR.labels[[0, 0]]), "warning")
 
 
-def test_a_right_ventricle_that_hardly_empties_is_doubted():
-    still = np.where(PAIR.labels == Label.RV, 0, PAIR.labels).astype(np.uint8)
-    still[:, (PAIR.labels[0] == Label.RV) & ~still.any(axis=0)] = Label.RV
-    still[1][tuple(np.argwhere(still[1] == Label.RV)[:20].T)] = 0
-    result = measured(PAIR, still)
-    assert 0 < values(result)["rv_ef"] < 5
-    assert "rv-does-not-empty" in codes(result, "warning")
-    still[1, ::2][still[1, ::2] == Label.RV] = 0
-    assert "rv-does-not-empty" not in codes(measured(PAIR, still), "warning")
+@pytest.mark.parametrize(("kept", "expected"), [(1, {STILL_RIGHT}), (0.5, set()), (0.05, {"unusual-ef"})])
+def test_a_right_ventricle_that_hardly_empties_or_nearly_vanishes_is_doubted(kept, expected):
+    labels = PAIR.labels.copy()
+    right = np.argwhere(labels[1] == Label.RV)
+    labels[1, *right[int(kept * len(right)) :].T] = 0
+    assert codes(measured(PAIR, labels), "warning") == expected
 
 
 @pytest.mark.parametrize(

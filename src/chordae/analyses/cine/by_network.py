@@ -1,6 +1,6 @@
 """Labels from the U-Net: find the heart once, then look only at a window around it."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -19,22 +19,30 @@ from chordae.models.network_search import blur_findings, search_for_ventricle
 HEART_MARGIN_MM = 8.0
 MIN_PIXELS = 96
 FEW_FRAMES = 2
-"""With no more frames than this, every slice can afford every view."""
-DOUBTFUL_SHARE = 0.06
-DOUBTFUL_VIEWS = 4
+"""With no more frames than this, each can afford more views."""
 DOUBT_WEIGHTS = (3, 1)
 """Of the left and the right cavity."""
 UNSURE_BLUR = 0.14
 HOPELESS_BLUR = 0.24
 
 
+@dataclass(frozen=True)
+class Effort:
+    """Further views change little but the slices that the network is torn about, which lie at the ends."""
+
+    views: int
+    doubtful_share: float
+    doubtful_views: int
+
+
 def segment_by_network(stack: Stack, settings: Settings) -> Contours:
     network = load_network("cine")
     window, heart_mm = _frame_the_heart(stack, network, search_for_ventricle(stack, network))
     if len(stack.frames) <= FEW_FRAMES:
-        probabilities = _predict(stack, network, window, VIEW_COUNT)
+        probabilities = _predict(stack, network, window, Effort(max(settings.views, 2), 0.3, VIEW_COUNT))
     else:
-        probabilities, window = _predict_near_the_heart(stack, network, window, heart_mm, settings.views)
+        effort = Effort(settings.views, 0.06, 4)
+        probabilities, window = _predict_near_the_heart(stack, network, window, heart_mm, effort)
     cavity, wall = probabilities[:, :, Label.LV], probabilities[:, :, Label.MYOCARDIUM]
     findings = blur_findings(cavity, wall, UNSURE_BLUR, HOPELESS_BLUR) + network.provenance("contours")
     if stack.timing.shows_function:
@@ -76,21 +84,21 @@ def _pixels_for(heart_mm: float, network: Network) -> int:
 
 
 def _predict_near_the_heart(
-    stack: Stack, network: Network, window: Window, heart_mm: float, views: int
+    stack: Stack, network: Network, window: Window, heart_mm: float, effort: Effort
 ) -> tuple[Floats, Window]:
     """Save time on a whole beat by leaving out the window's rim, unless the heart moves into it."""
     if rim := (window.pixels - max(_pixels_for(heart_mm, network), MIN_PIXELS)) // 2:
-        found = _predict(stack, network, window, views, rim)
+        found = _predict(stack, network, window, effort, rim)
         background = found[:, :, Label.BACKGROUND]
         if min(background[..., [0, -1], :].min(), background[..., [0, -1]].min()) > 0.5:
             return found, replace(window, pixels=window.pixels - 2 * rim)
         del found, background  # The second try needs the memory.
-    return _predict(stack, network, window, views), window
+    return _predict(stack, network, window, effort), window
 
 
-def _predict(stack: Stack, network: Network, window: Window, views: int, rim: int = 0) -> Floats:
+def _predict(stack: Stack, network: Network, window: Window, effort: Effort, rim: int = 0) -> Floats:
     """(frames, slices, classes, rows, columns), averaged over views, in the window less `rim` pixels all round."""
-    side = window.pixels - 2 * rim
+    side, views, most = window.pixels - 2 * rim, effort.views, effort.doubtful_views
     found = np.empty((*stack.frames.shape[:2], len(network.labels), side, side), np.float32)
 
     def inputs(frame: int) -> Floats:
@@ -103,13 +111,12 @@ def _predict(stack: Stack, network: Network, window: Window, views: int, rim: in
 
     def look_again(frame: int) -> None:
         if torn[frame].any():
-            further = network.probabilities(inputs(frame)[torn[frame]], views, DOUBTFUL_VIEWS - views)
-            found[frame, torn[frame]] = further + (found[frame, torn[frame]] - further) * views / DOUBTFUL_VIEWS
+            further = network.probabilities(inputs(frame)[torn[frame]], views, most - views)
+            found[frame, torn[frame]] = further + (found[frame, torn[frame]] - further) * views / most
 
     doubt = np.array(each_frame("Contours", predict, len(found)))
-    if views < DOUBTFUL_VIEWS:
-        # Further views change little but the slices that the network is torn about, which lie at the base.
-        torn = doubt > np.quantile(doubt, 1 - DOUBTFUL_SHARE)
+    if views < most:
+        torn = doubt > np.quantile(doubt, 1 - effort.doubtful_share)
         each_frame("Doubtful slices", look_again, len(found))
     return found
 

@@ -127,6 +127,8 @@ def plausibility_findings(result: AnalysisResult, labels: Integers, frames: Fram
         doubt("unusual-ef", f"An ejection fraction of {value['lv_ef']:.0f} % is rare; the frames may not span a beat.")
     if "rv_ef" in value and value["rv_ef"] < MIN_EF_PERCENT:
         doubt("rv-does-not-empty", "The right ventricle is hardly smaller at end-systole than at end-diastole.")
+    if value.get("rv_ef", 0) > MAX_EF_PERCENT:
+        doubt("unusual-ef", f"A right ventricle that ejects {value['rv_ef']:.0f} % may have been missed in systole.")
     diastolic, systolic = (np.count_nonzero(wall_mask(labels[frame])) for frame in frames.extremes)
     if diastolic and systolic and abs(change := systolic / diastolic - 1) > MAX_MASS_CHANGE:
         doubt("mass-not-conserved", f"The wall's volume changes by {change:+.0%} in systole, and muscle keeps its own.")
