@@ -92,6 +92,9 @@ FEATURES = {
     "ct-full": Feature("`ct`", FULL_SIZE, _on("ct", inputs.full_size_phases), (2, 20)),
     "ct-dicom": Feature("`ct --dicom`", FULL_SIZE, _on("ct", inputs.full_size_phases, dicom=True), (2, 20)),
     "cine": Feature("`cine`", "{} frames of 10 slices", _on("cine", inputs.short_axis_cine), (15, 150)),
+    "cine-dicom": Feature(
+        "`cine --dicom`", "{} frames of 10 slices", _on("cine", inputs.short_axis_cine, dicom=True), (15, 150)
+    ),
     "clustering": Feature(
         "`cine --method clustering`",
         "{} frames of 10 slices",
