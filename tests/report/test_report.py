@@ -128,7 +128,13 @@ def test_compiled_templates_are_kept_where_they_can_be_and_change_nothing(tmp_pa
 
     first, again, unwritable = map(page_with, (tmp_path / "kept", tmp_path / "kept", tmp_path / "no" / "such"))
     assert first == again == unwritable and "&lt;b&gt;" in first
-    assert [path.parent.name for path in tmp_path.rglob("*.cache")] == ["kept"]
+    (kept,) = tmp_path.rglob("*.cache")
+    assert kept.parent.name == "kept"
+    assert page_with(kept) == first, "a file stands where the folder would"
+    whole = kept.read_bytes()
+    for length in (15, 30, len(whole) // 2):
+        kept.write_bytes(whole[:length])
+        assert page_with(kept.parent) == first
 
 
 def test_text_stays_text() -> None:

@@ -3,6 +3,7 @@
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from pickle import UnpicklingError
 from typing import Any
 
 from jinja2 import Environment, FileSystemBytecodeCache, FileSystemLoader, StrictUndefined
@@ -15,6 +16,10 @@ HERE = Path(__file__).parent
 
 class Compiled(FileSystemBytecodeCache):
     """Compiling a template takes several times as long as filling it, so it is kept as Python keeps its modules."""
+
+    def load_bytecode(self, bucket: Bucket) -> None:
+        with suppress(OSError, EOFError, UnpicklingError):  # Jinja then compiles the template again.
+            super().load_bytecode(bucket)
 
     def dump_bytecode(self, bucket: Bucket) -> None:
         with suppress(OSError):  # A read-only install compiles in every run.
