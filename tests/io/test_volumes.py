@@ -45,6 +45,31 @@ def test_qform_alone(kind, scan, order, flipped, tmp_path):
     assert_same(reread(nifti, tmp_path), scan, within_mm=1e-3)
 
 
+def with_fields(path, **fields):
+    """nibabel would put these right as it saves."""
+    content = path.read_bytes()
+    header = nibabel.Nifti1Header(content[:348])
+    for name, value in fields.items():
+        header[name] = value
+    path.write_bytes(header.binaryblock + content[348:])
+    return path
+
+
+def test_a_quaternion_rounded_past_unit_length_is_read_and_a_longer_one_refused(tmp_path):
+    def turned(part):
+        fields = {"sform_code": 0, "qform_code": 1, "quatern_b": part, "quatern_c": part, "quatern_d": 0}
+        return read_volume(with_fields(write_nifti(CINE, tmp_path / "scan.nii"), **fields)).grid.affine
+
+    np.testing.assert_allclose(turned(0.707107), turned(np.sqrt(0.5)), atol=1e-5)
+    with pytest.raises(Refusal, match="no valid rotation"):
+        turned(0.8)
+
+
+def test_an_endless_offset_is_refused(tmp_path):
+    with pytest.raises(Refusal, match="cannot be read"):
+        read_volume(with_fields(write_nifti(CINE, tmp_path / "scan.nii"), vox_offset=np.inf))
+
+
 def test_slightly_non_orthonormal_sform(tmp_path):
     skewed = replace(CINE, grid=Grid(CINE.grid.shape, CINE.grid.affine + np.triu(np.full((4, 4), 0.002), 1)))
     assert_same(reread(as_nifti(skewed), tmp_path), skewed)

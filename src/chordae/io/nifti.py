@@ -15,7 +15,7 @@ from chordae.io.placement import RAS_TO_LPS, place
 from chordae.io.sources import READ_ERRORS, damaged
 from chordae.io.voxels import Block, FrameReader
 
-ERRORS: tuple[type[Exception], ...] = (*READ_ERRORS, ValueError)
+ERRORS: tuple[type[Exception], ...] = (*READ_ERRORS, ValueError, OverflowError)
 GZIP_START = b"\x1f\x8b"
 LONGEST_HEADER = nifti_header.NIFTI_2.itemsize
 # The codes of xyzt_units.

@@ -52,6 +52,8 @@ DATATYPES |= {32: "c8", 1792: "c16", 128: "V3", 2304: "V4"}
 """With the complex and colour types, so that they can be refused as such."""
 QUATERNION_NOISE = 3.6e-7
 """Three steps of a float32. Its square root would turn a scan that is stored half round by 0.07°."""
+QUATERNION_ROUNDING = 1e-3
+"""How far past unit length one may be that was written with few decimals, as 0.707107 is. ITK reads these too."""
 
 
 def parse(start: bytes) -> tuple[Any, np.dtype[Any]]:
@@ -71,7 +73,7 @@ def qform(header: Any) -> Floats:
     """The top three rows of the affine that the quaternion gives."""
     axis, pixdim = header["quatern"].astype(float), header["pixdim"].astype(float)
     rest = 1 - axis @ axis
-    if not rest > -QUATERNION_NOISE:
+    if not rest > -QUATERNION_ROUNDING:
         raise ValueError("its NIfTI header gives no valid rotation")
     a = np.sqrt(rest) if rest > QUATERNION_NOISE else 0.0
     cross = np.cross(np.eye(3), axis)
