@@ -25,8 +25,8 @@ def without_percent(scan=CT):
     return files
 
 
-def at_phases(*percents):
-    return replace(scans.ct(len(percents), 14), timing=Timing("whole", np.array(percents) / 100, beat_ms=800))
+def at_phases(*percents, slices=14):
+    return replace(scans.ct(len(percents), slices), timing=Timing("whole", np.array(percents) / 100, beat_ms=800))
 
 
 @pytest.mark.parametrize(
@@ -166,19 +166,31 @@ def test_a_beat_split_over_two_series_is_joined(scan, cut, tmp_path):
     assert (image.timing.coverage, codes(image)) == ("whole", [])
 
 
-@pytest.mark.parametrize(("second", "acquired"), [((10, 30, 50), "100000"), ((60, 70, 80), "100100")])
-def test_series_whose_phases_interleave_or_come_from_another_scan_stay_apart(second, acquired, tmp_path):
-    save(flat(scans.tagged(export(at_phases(0, 20, 40), 1), AcquisitionTime="100000")), tmp_path)
-    save(flat(scans.tagged(export(at_phases(*second), 2), AcquisitionTime=acquired)), tmp_path)
-    assert [series.image.timing.coverage for series in read_study(tmp_path).series] == ["partial", "partial"]
+@pytest.mark.parametrize(
+    ("second", "slices", "differences", "frame_counts"),
+    [
+        pytest.param((50, 60, 70), 14, {}, [6], id="the rest"),
+        pytest.param((25, 35, 45), 14, {}, [3, 3], id="interleaved"),
+        pytest.param((70, 75, 80), 14, {}, [3, 3], id="another window"),
+        pytest.param((50, 60, 70), 18, {}, [3, 3], id="longer"),
+        pytest.param((50, 60, 70), 14, {"AcquisitionTime": "100100"}, [3, 3], id="later"),
+        pytest.param((50, 60, 70), 14, {"AcquisitionTime": None, "AcquisitionNumber": 7}, [3, 3], id="numbered"),
+        pytest.param((50, 60, 70), 14, {"AcquisitionTime": None, "NominalInterval": 630}, [3, 3], id="faster"),
+    ],
+)
+def test_only_successive_parts_of_one_scan_are_joined(second, slices, differences, frame_counts, tmp_path):
+    scan = {"AcquisitionTime": "100000", "AcquisitionNumber": 1, "NominalInterval": 800}
+    save(flat(scans.tagged(export(at_phases(20, 30, 40), 1), **scan)), tmp_path)
+    save(flat(scans.tagged(export(at_phases(*second, slices=slices), 2), **scan | differences)), tmp_path)
+    assert [series.image.frame_count for series in read_study(tmp_path).series] == frame_counts
 
 
 @pytest.mark.parametrize(
     ("rate", "declared", "coverage", "beat_ms", "code"),
     [
-        (50, 8, "whole", 800, "heart-rate-differs"),
+        # A scan that stops after systole counts its images just so.
+        (50, 8, "partial", 1200, "beat-from-heart-rate"),
         (50, None, "partial", 1200, "beat-from-heart-rate"),
-        (50, 12, "partial", 1200, "beat-from-heart-rate"),
         (110, None, "whole", 800, "heart-rate-differs"),
         (150, None, "whole", None, "coverage-unverified"),
     ],
@@ -187,6 +199,14 @@ def test_a_wrong_heart_rate_is_never_passed_over(rate, declared, coverage, beat_
     files = scans.tagged(export(CINE), NominalInterval=None, HeartRate=rate, CardiacNumberOfImages=declared)
     image = only_scan(save(flat(files), tmp_path))
     assert (image.timing.coverage, image.timing.beat_ms, codes(image)) == (coverage, beat_ms, [code])
+
+
+def test_a_whole_beat_whose_times_start_late_keeps_its_length(tmp_path):
+    files = export(CINE)
+    for frame, _, data in indexed(files):
+        data.TriggerTime = 130 + 100 * frame
+    image = only_scan(save(flat(files), tmp_path))
+    assert (image.timing.coverage, image.timing.beat_ms, codes(image)) == ("whole", 800, [])
 
 
 def test_late_phases_that_overrun_the_stated_beat_are_no_whole_beat(tmp_path):

@@ -9,12 +9,13 @@ from chordae.core.arrays import Floats
 from chordae.core.findings import Finding
 from chordae.core.groups import grouped
 from chordae.io.dicom import tags as t
-from chordae.io.dicom.clocks import find_clock, readings
+from chordae.io.dicom.clocks import find_clock, readings, stated_beat_ms
 from chordae.io.dicom.frames import Frame
 from chordae.io.dicom.stacks import SAME_PLACE_MM, Slice, Stack, middle_frames, phases_of, slices_of, when
 
 SEPARATE_SCANS_S = 10
 MIN_SHARED_SLICES = 0.6
+MAX_SEAM_STEPS = 1.5
 
 
 def join_phases(parts: list[list[Slice]], axes: Floats) -> list[list[Slice]]:
@@ -47,30 +48,38 @@ def _belongs_to(volume: list[Slice], beat: list[list[Slice]]) -> bool:
     middles = [middle_frames(other) for other in (volume, *beat)]
     firsts = [frames[0] for frames in middles]
     scans = {(frame.protocol.words, t.number(frame.tags, t.SLICE_THICKNESS)) for frame in firsts}
-    if len(scans) > 1 or firsts[0].protocol.modality == "US" or not _same_places(volume, beat[0]):
+    if len(scans) > 1 or firsts[0].protocol.modality == "US":
         return False
+    shared, lengths = _shared_slices(volume, beat[0]), (len(volume), len(beat[0]))
     if all(len(one.frames) == 1 for one in (*volume, *beat[0])):
-        return len(set(phases_of(firsts) or ())) == len(firsts)
-    return all(len(frames) > 1 for frames in middles) and _follow_each_other(middles)
+        return shared > MIN_SHARED_SLICES * min(lengths) and len(set(phases_of(firsts) or ())) == len(firsts)
+    # Each of these can be measured alone, which a join that leaves holes cannot.
+    several = all(len(frames) > 1 for frames in middles)
+    return several and shared == max(lengths) and _of_one_scan(middles) and _follow_each_other(middles)
 
 
-def _same_places(volume: list[Slice], other: list[Slice]) -> bool:
+def _shared_slices(volume: list[Slice], other: list[Slice]) -> int:
     own, others = (np.array([one.height for one in slices]) for slices in (volume, other))
-    shared = (np.abs(own[:, None] - others).min(axis=1) <= SAME_PLACE_MM).sum()
-    return bool(shared > MIN_SHARED_SLICES * min(len(own), len(others)))
+    return int((np.abs(own[:, None] - others).min(axis=1) <= SAME_PLACE_MM).sum())
+
+
+def _of_one_scan(parts: list[list[Frame]]) -> bool:
+    times = [frame.acquired for part in parts for frame in part if frame.acquired is not None]
+    if times and max(times) - min(times) >= SEPARATE_SCANS_S:
+        return False
+    # Anonymisers blank the times, and leave these.
+    marks = ({(t.number(frame.tags, t.ACQUISITION_NUMBER), stated_beat_ms(frame)) for frame in part} for part in parts)
+    return bool(set.intersection(*marks))
 
 
 def _follow_each_other(parts: list[list[Frame]]) -> bool:
-    """Whether series of several phases are parts of one beat. Any whose phases interleave are beats of their own."""
-    frames = [frame for part in parts for frame in part]
-    clock = find_clock([frames])
+    """Whether each part's phases take up where another's end. Any that interleave or lie apart stand on their own."""
+    clock = find_clock([[frame for part in parts for frame in part]])
     if clock is None or not clock.names_phase:
         return False
-    times = [frame.acquired for frame in frames if frame.acquired is not None]
-    if times and max(times) - min(times) >= SEPARATE_SCANS_S:
-        return False
     ranges = sorted(sorted(readings(clock, part) or ()) for part in parts)
-    return all(earlier[-1] < later[0] for earlier, later in pairwise(ranges))
+    step = max(np.diff(phases).max() for phases in ranges)
+    return all(0 < later[0] - earlier[-1] <= MAX_SEAM_STEPS * step for earlier, later in pairwise(ranges))
 
 
 def without_slab_overlap(stack: Stack) -> Stack:

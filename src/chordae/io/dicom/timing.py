@@ -59,20 +59,18 @@ def _of_phases(phases: Floats, stated: float | None, shown: float | None) -> Jud
 def _of_times(times: Floats, stated: float, of_slices: Sequence[Frame]) -> Judged:
     beat, findings = stated, []
     if times[-1] >= stated:
-        # The beat lasts at least from the R wave to the last frame, also where the first frame comes late.
-        beat = span(times) + (float(times[0]) if _starts_late(times) else 0)
+        beat = span(times)
+        if _starts_late(times) and abs(beat - stated) > np.median(np.diff(times)):
+            # Nothing confirms that the frames go round the beat, so it lasts at least from the R wave to the last.
+            beat += float(times[0])
         findings = [_rate_differs(stated, beat)] if _differ(stated, beat) else []
     elif coverage_of(times / stated) == "partial" and _may_be_whole(times) and not any(map(gated_beat_ms, of_slices)):
-        if all(t.number(frame.tags, t.CARDIAC_IMAGE_COUNT) == len(times) for frame in of_slices):
-            # The scanner says that these are all the images of its cycle, and only the heart rate says otherwise.
-            beat = span(times)
-            findings = [_rate_differs(stated, beat)]
-        else:
-            message = (
-                f"The frames last {span(times):.0f} ms, and at the stated heart rate of {MS_PER_MINUTE / stated:.0f} "
-                f"a beat lasts {stated:.0f} ms. If they do show a whole beat, correct HeartRate in the files."
-            )
-            findings = [Finding("info", "beat-from-heart-rate", message)]
+        # No tag tells a wrong rate from a scan that stops after systole: CardiacNumberOfImages counts what was taken.
+        message = (
+            f"The frames last {span(times):.0f} ms, and at the stated heart rate of {MS_PER_MINUTE / stated:.0f} "
+            f"a beat lasts {stated:.0f} ms. If they do show a whole beat, correct HeartRate in the files."
+        )
+        findings = [Finding("info", "beat-from-heart-rate", message)]
     timing = Timing(coverage_of(times / beat), times / beat, times, beat)
     return timing, findings + _gap_noted(timing.coverage, times / beat)
 
