@@ -99,6 +99,13 @@ def test_a_last_frame_that_repeats_the_first_makes_no_quick_motion(last):
     assert result.measurements["peak_diastolic_velocity"].value == pytest.approx(10 * np.pi, rel=0.03)
     wanted = np.array([0.02, 0.98])
     assert at_phases(points[:, 0, 2], phases, wanted) == pytest.approx(5 * (1 - np.cos(2 * np.pi * wanted)), abs=0.3)
+    assert at_phases(points, phases, phases[:1]) == pytest.approx(points[:1], abs=1e-6)
+
+
+def test_a_stretch_of_close_frames_is_not_passed_over():
+    phases = np.r_[0:0.25:0.1, 0.3:0.41:0.02, 0.5:0.95:0.1]
+    values = np.exp(-(((phases - 0.34) / 0.05) ** 2))
+    assert at_phases(values, phases, phases) == pytest.approx(values, abs=1e-6)
 
 
 @pytest.mark.parametrize("cyclic", [True, False])

@@ -37,8 +37,11 @@ def gaps_to_next(phases: Floats) -> tuple[Floats, Mask]:
 
 def at_phases(track: Floats, phases: Floats, wanted: Floats) -> Floats:
     """(frames, ...) values at `phases` of a repeating beat, interpolated to the `wanted` ones."""
-    order = np.argsort(phases % 1, kind="stable")
-    kept = order[gaps_to_next(phases[order])[1]]
+    # Of frames that show the same moment the earliest counts, so that sizes at the R wave are the first frame's.
+    kept: list[int] = []
+    for frame, phase in enumerate(phases):
+        if np.all(np.abs((phases[kept] - phase + 0.5) % 1 - 0.5) > NEAR_GAP / len(phases)):
+            kept.append(frame)
     cycle = phases[kept]
 
     # A cubic spline, written out because SciPy's takes a tenth of the whole command to import. It is not
