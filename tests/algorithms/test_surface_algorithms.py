@@ -91,6 +91,11 @@ def test_the_cut_has_the_least_energy_of_all_labellings(seed):
     assert energy(min_cut(edges, costs, preference)) == pytest.approx(least)
 
 
+def test_an_edge_from_a_node_to_itself_costs_nothing():
+    edges = np.array([[0, 0], [0, 1], [1, 1], [1, 2]])
+    assert min_cut(edges, np.array([9.0, 3, 9, 1]), np.array([2.0, 0, -2])).tolist() == [True, True, False]
+
+
 def test_the_cut_of_a_large_graph_costs_its_maximum_flow():
     rng, nodes = np.random.default_rng(0), np.arange(3600).reshape(60, 60)
     edges = np.vstack([np.column_stack([side[:-1].ravel(), side[1:].ravel()]) for side in (nodes, nodes.T)])

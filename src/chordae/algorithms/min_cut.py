@@ -27,7 +27,7 @@ def _arcs(edges: Integers, capacities: Integers, count: int) -> tuple[Integers, 
     spare, end = np.empty(edges.size, np.int64), first.copy()
     for n in range(len(edges)):
         one, other = edges[n, 0], edges[n, 1]
-        there, back = end[one], end[other]
+        there, back = end[one], end[other] + np.uint32(one == other)
         head[there], reverse[there], spare[there] = other, back, capacities[n]
         head[back], reverse[back], spare[back] = one, there, capacities[n]
         end[one] += 1
