@@ -95,6 +95,16 @@ def test_blood_in_the_outflow_tract_is_not_scar(method):
     assert [finding.level for finding in result.findings if finding.code == "outflow-tract"] == ["warning"]
 
 
+def test_a_moved_insertion_leaves_the_scar_as_it_was(tmp_path):
+    outflow, infarct = patch(70, 22, slices=slice(1, 2)), patch(250, 25, (0, 0.7), slice(3, 6))
+    session = chordae.Session(enhanced((outflow, BLOOD), (infarct, 60)).scan, out=tmp_path)
+    found = session.run("scar", method="random-walk")
+    place = found.points["rv_insertion"][0, 0].tolist()
+    moved = session.correct("scar", {"kind": "point", "name": "anterior_insertion", "frame": 0, "position": place})
+    assert "outflow-tract" in codes(found)
+    assert moved.measurements["scar_mass"].value == found.measurements["scar_mass"].value
+
+
 def test_a_septal_infarct_that_goes_on_below_the_base_is_scar_there_too():
     infarct = patch(70, 22, slices=slice(1, 5))
     result = chordae.scar(enhanced((infarct, BLOOD)).scan)

@@ -40,7 +40,8 @@ def correct(scan: Image, found: ScarAnatomy, request: Request[Settings]) -> Scar
     remote = {slice_of(edit, grid): grid.to_index(edit.place)[1:] for edit in of_kind(request.edits, "remote")}
     if request.edits[-1].kind == "remote" and not np.any(labels[slice_of(request.edits[-1], grid)] == Label.LV):
         raise Refusal("That slice has no wall round a cavity to take remote muscle from. Choose one that has.")
-    if found.scar_source == "threshold":
+    # The first threshold was set before the outflow tract was opened, so a second one can differ in the same contours.
+    if found.scar_source == "threshold" and of_kind(request.edits, "contour", "erase", "omit", "remote"):
         labels[scar_mask(labels)] = Label.MYOCARDIUM
         labels = with_scar_by_threshold(enhancement_of(labels, found.stack, remote))
     for stroke in of_kind(request.edits, "paint"):
