@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import chordae
+from chordae.core.labels import Label
 from tests.scar.scans import BLOOD, HEALTHY, NOISE, codes, contours, enhanced, patch, percent
 
 INFARCT = patch(270, 45)
@@ -129,3 +130,12 @@ def test_labels_numbered_as_in_emidec_are_refused_until_renumbered():
 def test_labels_without_a_wall_are_refused():
     with pytest.raises(chordae.Refusal, match="no myocardium"):
         chordae.scar(enhanced().scan, labels=replace(HEALTHY, labels=(HEALTHY.labels == 1).astype("u1")).label_map)
+
+
+def test_scar_beside_a_speck_of_cavity_has_no_transmurality():
+    labels = HEALTHY.labels.copy()
+    labels[0, 0, 80:90, 80:90], labels[0, 0, 85, 89] = Label.SCAR, Label.LV
+    found = chordae.scar(enhanced().scan, labels=replace(HEALTHY, labels=labels).label_map).measurements
+    assert found["scar_percent"].value > 0
+    shares = [each.value for name, each in found.items() if name.startswith("scar_transmurality")]
+    assert shares == [0] * 17

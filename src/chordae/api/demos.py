@@ -23,7 +23,8 @@ EDITION = 2
 """Of the scans. A result names its own, and one that names none is of the first, whose MRI is less lifelike."""
 WHOLE_SLICES = (
     "The true volumes and mass end at the valves, part of the way through a slice. Contours take or leave a slice "
-    "whole, so they can differ from the truth by much of the basal slice. The rest is their own error."
+    "whole, so they can differ from the truth by much of the basal slice. The rest is their own error: mass tends to "
+    "read low on these scans."
 )
 ADDED_INFARCT = "The infarct was added to this scan alone. The cines show the same heart without it."
 GIVEN_LANDMARKS = f"The three hinges were given as landmarks, each {CLICK_ERROR_MM:g} mm from its true place."

@@ -45,7 +45,10 @@ def _recognise(image: Image) -> Recognition:
     if step >= THICK_SLICE_MM and frames > 1:
         return Recognition("short-axis cine", f"It has {slices} slices {step:.3g} mm apart, in {frames} frames.")
     if step >= THICK_SLICE_MM:
-        reason = "It is one frame of thick slices, which may be cine or late enhancement. Name the analysis to run."
+        reason = (
+            "It is one frame of thick slices, which may be cine or late enhancement. "
+            "Run `chordae scar` or `chordae cine`, or name one with a cohort's --analysis."
+        )
         return Recognition("other", reason)
     if slices > 1 and values.min() >= 0 and values.max() <= 255:
         return Recognition("3D echo", "It has fine voxels with 8-bit grey values.")

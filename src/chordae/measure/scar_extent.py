@@ -11,6 +11,8 @@ from chordae.measure.wall import MIN_WALL_MM, means_of_rays, ray_lengths
 
 LEAST_SCAR_MM = 1.0
 """A ray with less only grazes the scar."""
+LEAST_CAVITY_MM2 = 20.0
+"""Rays from a mere speck of cavity run along the wall, and not across it."""
 
 
 def scar_mask(labels: Integers) -> Mask:
@@ -27,13 +29,16 @@ def ray_transmurality(labels: Integers, grid: Grid) -> Floats:
     """(cavity slices from base to apex, rays): scar's percentage of the wall's thickness; NaN where it has none."""
     shares = []
     for plane in labels[cavity_slices(labels)]:
-        centre = centroid(plane == Label.LV)
+        cavity = plane == Label.LV
+        centre, is_open = centroid(cavity), cavity.sum() * grid.spacing[1:].prod() >= LEAST_CAVITY_MM2
         scar, wall = (ray_lengths(mask, centre, grid.spacing[1:]) for mask in (scar_mask(plane), wall_mask(plane)))
-        shares.append(np.where(scar >= LEAST_SCAR_MM, 100 * scar / np.maximum(wall, MIN_WALL_MM), np.nan))
+        shares.append(np.where(is_open & (scar >= LEAST_SCAR_MM), 100 * scar / np.maximum(wall, MIN_WALL_MM), np.nan))
     return np.array(shares)
 
 
 def segment_transmurality(labels: Integers, grid: Grid, bearing: Bearing) -> Floats:
     """The mean over each segment's scarred rays: 0 in a healthy segment, and NaN in one without wall."""
     means = means_of_rays(ray_transmurality(labels, grid), bearing)
-    return np.where(np.isnan(segment_extent(labels, grid, bearing)), np.nan, np.nan_to_num(means))
+    extent = segment_extent(labels, grid, bearing)
+    # A ray at a segment's edge can graze its neighbour's scar.
+    return np.where(extent > 0, np.nan_to_num(means), extent)

@@ -42,6 +42,8 @@ def why_unplaced(tags: t.Tags) -> str:
         if maker.startswith(("GE", "KRETZ")):
             return closed.format("GE", "export it from EchoPAC as volume DICOM and convert that to NRRD or NIfTI")
         return "It is echo without a 3D grid. Export the volume as Enhanced US Volume, NRRD or NIfTI."
+    if t.code(tags, t.MODALITY) == "SEG":
+        return "It is a segmentation, not a scan."
     if t.ROWS not in tags:
         return "It holds no images: a report, a document or the like."
     return "Its pictures are in colour or have no place in the patient: screenshots or the like."

@@ -102,6 +102,8 @@ def _no_dicom(path: Path, sources: list[Source]) -> Refusal:
     inner = [source.quoted for source in sources if is_volume(source.name) or source.name.lower().endswith(".zip")]
     if inner:
         step = "Give that file itself" if path.is_dir() else "Unpack it and give that file"
+        if path.is_dir() and len(inner) > 1:
+            step += ", or run `chordae cohort` on a folder of studies"
         return Refusal(f"{path} holds no DICOM files, but it holds {inner[0]}. {step}.")
     return Refusal(f"{path} holds no DICOM images. Give a DICOM folder, zip or file, or a NIfTI or NRRD file.")
 
