@@ -87,17 +87,19 @@ def _on(function: str, study: Callable[[int], Path], file: str = "", **options: 
 FULL_SIZE = "{} phases of 240 × 512 × 512"
 FEATURES = {
     "inspect": Feature("`inspect`", FULL_SIZE, _on("inspect", inputs.full_size_phases), (2, 20)),
-    "demo": Feature("`demo`", "{} frames", lambda frames: Use("demo", (), {"frames": frames}), (3, 30)),
+    "demo": Feature(
+        "`demo`", "{} frames", lambda frames: Use("demo", (), {"seed": inputs.SEED, "frames": frames}), (3, 30)
+    ),
     "ct": Feature("`ct`", "{} simulated phases", _on("ct", inputs.simulated_ct), (3, 30)),
     "ct-full": Feature("`ct`", FULL_SIZE, _on("ct", inputs.full_size_phases), (2, 20)),
     "ct-dicom": Feature("`ct --dicom`", FULL_SIZE, _on("ct", inputs.full_size_phases, dicom=True), (2, 20)),
-    "cine": Feature("`cine`", "{} frames of 10 slices", _on("cine", inputs.short_axis_cine), (15, 150)),
+    "cine": Feature("`cine`", "{} frames of 12 slices", _on("cine", inputs.short_axis_cine), (15, 150)),
     "cine-dicom": Feature(
-        "`cine --dicom`", "{} frames of 10 slices", _on("cine", inputs.short_axis_cine, dicom=True), (15, 150)
+        "`cine --dicom`", "{} frames of 12 slices", _on("cine", inputs.short_axis_cine, dicom=True), (15, 150)
     ),
     "clustering": Feature(
         "`cine --method clustering`",
-        "{} frames of 10 slices",
+        "{} frames of 12 slices",
         _on("cine", inputs.short_axis_cine, method="clustering"),
         (4, 40),
     ),
@@ -117,7 +119,7 @@ FEATURES = {
         lambda n: _classifier("predict_classifier", n, inputs.trained_classifier() / "model"),
         (100, 1000),
     ),
-    "evaluate": Feature("`evaluate`", "{} frames of 10 slices", _evaluate, (4, 40)),
+    "evaluate": Feature("`evaluate`", "{} frames of 12 slices", _evaluate, (4, 40)),
     "atlas": Feature("`atlas check`", "4 atlases of {}³ voxels", _on("check_atlas", inputs.atlases), (104, 224)),
     "templates": Feature("`templates build`", "{} label maps", _on("build_templates", inputs.label_maps), (10, 100)),
 }

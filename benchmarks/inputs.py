@@ -23,7 +23,7 @@ from chordae.simulate.echo import simulate_echo
 
 PHASES, SLICES = 20, 240
 END_SYSTOLE = 8
-SEED = 7001
+SEED = 7002
 """Nothing was trained or tuned on it."""
 
 
@@ -89,7 +89,7 @@ def _save_retimed(study: Path, kind: str, folder: Path, frames: int) -> None:
 
 @kept
 def short_axis_cine(folder: Path, frames: int) -> None:
-    _save_retimed(DATA / "cine" / "ge-SC-HF-I-4.zip", "short-axis cine", folder, frames)
+    _save_retimed(DATA / "cine" / "ge-SC-HF-I-1.zip", "short-axis cine", folder, frames)
 
 
 @kept
@@ -100,7 +100,7 @@ def long_axis_cine(folder: Path, frames: int) -> None:
 @kept
 def late_enhancement(folder: Path, slices: int) -> None:
     """A real stack, cut into another number of slices."""
-    scan = nibabel.load(max((DATA / "scar" / "emidec").glob("P???.nii.gz")))
+    scan = nibabel.load(min((DATA / "scar" / "emidec").glob("P???.nii.gz")))
     zoom = np.array([1, 1, slices / scan.shape[2]])
     voxels = ndimage.zoom(np.asanyarray(scan.dataobj), zoom, order=1, mode="nearest", grid_mode=True)
     nibabel.save(nibabel.Nifti1Image(voxels, scan.affine / [*zoom, 1]), folder / "stack.nii.gz")
