@@ -150,7 +150,7 @@ def test_ungated_ct_and_one_phase_of_mri_are_measured_with_a_warning(tmp_path):
 def test_a_file_without_tags_is_taken_as_given_but_analyze_must_recognise_it(tmp_path):
     path = scans.write_nifti(scans.cine(1), tmp_path / "one.nii")
     assert chordae.cine(path).measurements["lv_edv"].value > 0
-    with pytest.raises(Refusal, match=r"(?s)nothing to analyse.*Name the analysis"):
+    with pytest.raises(Refusal, match=r"(?s)nothing to analyse.*Run `chordae scar`"):
         chordae.analyze(path)
     result = chordae.analyze(scans.write_nifti(CT, tmp_path / "ct.nii"))
     assert (list(result.analyses), set(result.skipped), result.failed) == (["ct"], ANALYSES.keys() - {"ct"}, ())
