@@ -13,7 +13,7 @@ from itertools import cycle
 from pathlib import Path
 
 from benchmarks.cine_cases import ACDC
-from benchmarks.tables import publish
+from benchmarks.tables import publish, verdict
 from benchmarks.timing import CHORDAE, Cost, command_cost
 
 LIMIT = 2
@@ -58,15 +58,12 @@ def main() -> None:
         rates = f"{60 * count / seconds:.0f}", f"{seconds / count:.3f}", f"{cpu / count:.3f}"
         return [name, count, *rates, f"{memory:.2f}", limit]
 
-    def verdict(is_met: bool) -> str:
-        return "met" if is_met else "missed"
-
     gain, slower, larger = loop[0] / small[0], (large[0] / many) / (small[0] / few), large[2] / small[2]
     growth = f"{slower:.2f} times the time per study and {larger:.2f} times the memory"
     rows = [
         row("Shell loop over `chordae cine`", few, loop),
-        row("`chordae cohort`", few, small, f"{gain:.2f} times the loop; limit {LIMIT}: {verdict(gain >= LIMIT)}"),
-        row("`chordae cohort`", many, large, f"{growth}; limit {FLAT}: {verdict(max(slower, larger) <= FLAT)}"),
+        row("`chordae cohort`", few, small, f"{gain:.2f} times the loop; limit {verdict(LIMIT, gain >= LIMIT)}"),
+        row("`chordae cohort`", many, large, f"{growth}; limit {verdict(FLAT, max(slower, larger) <= FLAT)}"),
         row("The same again, with nothing to do", many, again),
     ]
     header = ["Run", "Studies", "Studies a minute", "Seconds each", "CPU seconds each", "Peak memory, GB", "Limit"]

@@ -7,7 +7,6 @@ python -m benchmarks.cusps_speed peers/bin/python
 import argparse
 import os
 import subprocess
-import sys
 import tempfile
 from collections.abc import Callable
 from dataclasses import replace
@@ -17,7 +16,7 @@ import numpy as np
 
 from benchmarks.cusps import valves
 from benchmarks.tables import publish
-from benchmarks.timing import timed
+from benchmarks.timing import CHORDAE, run, timed
 from chordae.algorithms.label_fusion import disputed, joint_fusion
 from chordae.algorithms.registration import Pyramid, register, register_affine
 from chordae.algorithms.warps import IDENTITY, Warp, each_label, likeliest
@@ -120,20 +119,19 @@ def whole_command(folder: Path, atlases: list) -> list[list[str]]:
     echo = simulate_echo(1100, 0.85, shape=(208, 208, 224))
     write_atlases([replace(echo.atlas("scan"), points=echo.landmarks(HINGES, 2.0))], folder)
     write_atlases(atlases[1:], folder / "ten")
-    command = [sys.executable, "-m", "chordae", "cusps", folder / "scan/image.nrrd", "-o", folder / "out"]
+    command = [*CHORDAE, "cusps", folder / "scan/image.nrrd", "-o", folder / "out"]
     command += ["--overwrite", "--points", folder / "scan/points.csv"]
     caches = {"CHORDAE_CACHE": str(folder / "cache"), "NUMBA_CACHE_DIR": str(folder / "numba")}
 
-    def run(*options) -> np.ndarray:
-        return with_seconds(
-            lambda: subprocess.run([*command, *options], check=True, capture_output=True, env=os.environ | caches)
-        )[1]
+    def seconds(*options) -> np.ndarray:
+        cost, _ = run(*command, *options, env=caches)
+        return np.array([cost.seconds, cost.cpu])
 
     task = "Whole command, 224 × 208 × 208"
     return [
-        row(task, "first run: compiles, and makes the atlases", None, run()),
-        row(task, "20 default atlases", None, run()),
-        row(task, "10 atlases", None, run("--atlas", folder / "ten")),
+        row(task, "first run: compiles, and makes the atlases", None, seconds()),
+        row(task, "20 default atlases", None, seconds()),
+        row(task, "10 atlases", None, seconds("--atlas", folder / "ten")),
     ]
 
 

@@ -18,8 +18,8 @@ def produce(work: Callable[[], "Result | Summary"], out: Path, overwrite: bool, 
     """Refuse a bad destination before the work is done, then save what it gives and show it."""
     # Imports make many objects and little garbage, and the program ends after this one result.
     gc.set_threshold(50_000)
-    from chordae.api.summary import Summary
-    from chordae.cli import display, summary_display
+    from chordae.api.result import Result
+    from chordae.cli import display
     from chordae.io.write.folder import check_destination
 
     check_destination(out, overwrite, [path for path in inputs if path])
@@ -27,9 +27,11 @@ def produce(work: Callable[[], "Result | Summary"], out: Path, overwrite: bool, 
         made = work()
         for _ in track("Writing results", [made], 1):
             kept = made.save(out, overwrite)
-    if isinstance(made, Summary):
-        summary_display.show_summary(made, out, kept)
-    else:
+    if isinstance(made, Result):
         display.show_result(made, out, kept)
+    else:
+        from chordae.cli.summary_display import show_summary
+
+        show_summary(made, out, kept)
     if made.failed:
         raise typer.Exit(SOME_FAILED)

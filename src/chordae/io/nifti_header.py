@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from chordae.algorithms.alignment import cross_matrix
 from chordae.core.arrays import Floats
 
 
@@ -76,7 +77,7 @@ def qform(header: Any) -> Floats:
     if not rest > -QUATERNION_ROUNDING:
         raise ValueError("its NIfTI header gives no valid rotation")
     a = np.sqrt(rest) if rest > QUATERNION_NOISE else 0.0
-    cross = np.cross(np.eye(3), axis)
+    cross = cross_matrix(axis)
     rotation = np.eye(3) + 2 * (a * cross + cross @ cross) / (a * a + axis @ axis)
     handedness = -1 if pixdim[0] < 0 else 1
     return np.column_stack([rotation * np.abs(pixdim[1:4]) * [1, 1, handedness], header["qoffset"]])

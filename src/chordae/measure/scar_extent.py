@@ -36,9 +36,8 @@ def ray_transmurality(labels: Integers, grid: Grid) -> Floats:
     return np.array(shares)
 
 
-def segment_transmurality(labels: Integers, grid: Grid, bearing: Bearing) -> Floats:
-    """The mean over each segment's scarred rays: 0 in a healthy segment, and NaN in one without wall."""
+def segment_transmurality(labels: Integers, grid: Grid, bearing: Bearing, extent: Floats) -> Floats:
+    """The mean over each segment's scarred rays. Where its `extent` is 0, or NaN for want of wall, so is this."""
     means = means_of_rays(ray_transmurality(labels, grid), bearing)
-    extent = segment_extent(labels, grid, bearing)
     # A ray at a segment's edge can graze its neighbour's scar.
     return np.where(extent > 0, np.nan_to_num(means), extent)

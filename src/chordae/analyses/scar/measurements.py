@@ -59,7 +59,8 @@ def add_segments(
     bearing = add_insertions(result, labels[None], 0, grid, scan.orientation_known, edits)
     if bearing is None:
         return
-    extent, transmurality = segment_extent(labels, grid, bearing), segment_transmurality(labels, grid, bearing)
+    extent = segment_extent(labels, grid, bearing)
+    transmurality = segment_transmurality(labels, grid, bearing, extent)
     add_by_segment(result, "scar_percent", Bullseye("Scar extent", "%", extent))
     add_by_segment(result, "scar_transmurality", Bullseye("Transmurality of scar", "%", transmurality))
     if by_grey and not any(edit.name == INSERTIONS[0] for edit in edits):
