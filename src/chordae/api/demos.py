@@ -13,7 +13,7 @@ from chordae.core.errors import Refusal
 from chordae.core.findings import Finding
 from chordae.core.image import Image
 from chordae.core.study import MODALITY, Kind, Study
-from chordae.core.threads import each_frame
+from chordae.core.threads import each_of
 
 FRAMES = {"ct": 10, "cine": 12, "mitral": 24}
 """About the fewest that give every measurement."""
@@ -73,8 +73,8 @@ def simulate_demo(seed: int, frames: int | None = None, analysis: str | None = N
         "MR": lambda: _mri(seed, counts, names, lifelike=edition > 1),
         "US": lambda: _echo(seed),
     }
-    needed = list(dict.fromkeys(MODALITY[ANALYSES[name].series_kind] for name in names))
-    made = each_frame("Simulating scans", lambda n: scanners[needed[n]](), len(needed))
+    needed = dict.fromkeys(MODALITY[ANALYSES[name].series_kind] for name in names)
+    made = each_of("Simulating scans", lambda modality: scanners[modality](), needed)
     scans = {name: own for some in made for name, own in some.items()}
     kinds = {name: cast(Kind, ANALYSES[name].series_kind) for name in names}
     series = [(kinds[name], view or None, image) for name in names for view, image in scans[name].views.items()]
@@ -106,7 +106,7 @@ def _mri(seed: int, frames: dict[str, int], names: Collection[str], lifelike: bo
         return Scans(long_axes.views, long_axes.truth)
 
     wanted = [name for name in ("cine", "scar", "mitral") if name in names]
-    return dict(zip(wanted, each_frame("Simulating MRI", lambda n: scan(wanted[n]), len(wanted)), strict=True))
+    return dict(zip(wanted, each_of("Simulating MRI", scan, wanted), strict=True))
 
 
 def _echo(seed: int) -> dict[str, Scans]:

@@ -7,7 +7,7 @@ from chordae.api.options import File
 from chordae.api.renumbering import renumbered
 from chordae.core.arrays import Floats
 from chordae.core.errors import Refusal
-from chordae.core.threads import each_frame
+from chordae.core.threads import each_of
 from chordae.io import read_labels
 from chordae.io.volume import is_volume
 
@@ -35,7 +35,7 @@ def build_templates(
     if file.exists() and not overwrite:
         raise Refusal(f"{file} exists. Choose another name, or add --overwrite.")
     paths = sorted(path for path in folder.rglob("*") if path.is_file() and is_volume(path.name))
-    outcomes = each_frame("Cutting sections", lambda number: _rings_in(paths[number], label_map), len(paths))
+    outcomes = each_of("Cutting sections", lambda path: _rings_in(path, label_map), paths)
     rings, used, skipped = [], [], {}
     for path, found in zip(paths, outcomes, strict=True):
         name = str(path.relative_to(folder))

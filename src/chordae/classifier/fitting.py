@@ -17,7 +17,7 @@ from chordae.classifier.model import Discriminant, Forest, Model
 from chordae.classifier.selection import Inputs, select
 from chordae.classifier.trees import Trees
 from chordae.core.arrays import Floats, Integers, Mask
-from chordae.core.threads import each_frame
+from chordae.core.threads import each_of
 
 INNER_FOLDS = 3
 GRID: dict[str, tuple[Any, ...]] = {
@@ -95,13 +95,13 @@ class _InnerFold:
 def _best_forest(folds: Sequence[_InnerFold], ks: Sequence[int], seed: int) -> tuple[int, Setting]:
     trials = list(product(folds, ks, GRID["max_features"]))
 
-    def tried(index: int) -> dict[tuple[int, Setting], float]:
-        fold, k, max_features = trials[index]
+    def tried(trial: tuple[_InnerFold, int, str | float]) -> dict[tuple[int, Setting], float]:
+        fold, k, max_features = trial
         return fold.forest_errors(k, max_features, seed)
 
     threaded = len(folds[0].training) >= MANY_STUDIES
     totals: dict[tuple[int, Setting], float] = defaultdict(float)
-    for errors in each_frame("Trying forests", tried, len(trials)) if threaded else map(tried, range(len(trials))):
+    for errors in each_of("Trying forests", tried, trials) if threaded else map(tried, trials):
         for choice, error in errors.items():
             totals[choice] += error
     return min(totals, key=totals.__getitem__)

@@ -1,7 +1,7 @@
 """Work on several frames at once. The kernels release the interpreter lock, so threads suffice."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
@@ -9,6 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from chordae.core.progress import track
 
+Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 MOST_THREADS = 4
 """Each thread may hold a full-resolution frame."""
@@ -23,10 +24,15 @@ def usable_cores() -> int:
 
 def each_frame(step: str, work: Callable[[int], Outcome], count: int) -> list[Outcome]:
     """`work(n)` for every frame, in order."""
+    return each_of(step, work, range(count))
+
+
+def each_of(step: str, work: Callable[[Item], Outcome], items: Collection[Item]) -> list[Outcome]:
+    """`work(item)` for every item, in order."""
     pool = ThreadPoolExecutor(min(usable_cores(), MOST_THREADS))
     try:
         # The matrices are small, and BLAS threads would only fight these for the cores.
         with threadpool_limits(1):
-            return list(track(step, pool.map(work, range(count)), count))
+            return list(track(step, pool.map(work, items), len(items)))
     finally:
         pool.shutdown(cancel_futures=True)

@@ -12,7 +12,7 @@ from chordae.core.findings import Finding
 from chordae.core.image import Image
 from chordae.core.labels import Label
 from chordae.core.progress import track
-from chordae.core.threads import each_frame
+from chordae.core.threads import each_of
 from chordae.evaluation.label_maps import compare_labels, is_scan
 from chordae.evaluation.landmarks import compare_points
 from chordae.evaluation.records import Comparison, Conflict
@@ -41,13 +41,13 @@ def compare_all(
     units = _units(studies, choices.analysis)
     references = find_references(reference, results, studies, known_names(units), choices.frame)
 
-    def compare(index: int) -> Comparison:
-        own = references.by_study.get(studies[index].name, [])
+    def compare(study: SavedStudy) -> Comparison:
+        own = references.by_study.get(study.name, [])
         if choices.analysis and reference.is_dir():
             own = [each for each in own if each.tags.analysis in (None, choices.analysis)]
-        return _compare(studies[index], own, units, choices, among_others=reference.is_dir())
+        return _compare(study, own, units, choices, among_others=reference.is_dir())
 
-    comparisons = each_frame("Comparing", compare, len(studies))
+    comparisons = each_of("Comparing", compare, studies)
     if not any(each.compared for each in comparisons):
         reasons = [f"{each.study}: {each.message}" for each in comparisons if each.message][:MOST_REASONS]
         raise Refusal("\n".join(["Nothing could be compared.", *(reasons or ["Give label maps, points or values."])]))

@@ -12,7 +12,7 @@ from chordae.algorithms.parts import positions
 from chordae.core.arrays import Array, Floats, Integers, Points, Vector
 from chordae.core.grid import Grid
 from chordae.core.kernels import kernel
-from chordae.core.threads import each_frame
+from chordae.core.threads import each_of
 from chordae.models.heart import load_heart_model
 
 BRIGHT_HU = 150
@@ -168,8 +168,8 @@ def find_poses(overview: Array, grid: Grid, upright: bool) -> list[Pose]:
     levels, rotations = volume[tuple(anchors.T)].astype(float), _rotations(upright)
     centres, to_index = np.ascontiguousarray(anchors, float), np.linalg.inv(grid.affine[:3, :3])
 
-    def best_of(build: int) -> list[Pose]:
-        scale, widening = BUILDS[build]
+    def best_of(build: tuple[float, float]) -> list[Pose]:
+        scale, widening = build
         offsets = probes.placed(to_index @ rotations * scale, np.full(len(rotations), widening))
         pairs = np.indices((len(anchors), len(rotations))).reshape(2, -1).T.copy()
         for count, keep in SIEVES:
@@ -185,4 +185,4 @@ def find_poses(overview: Array, grid: Grid, upright: bool) -> list[Pose]:
         return poses
 
     # Small hearts fit loosely in many places, so builds compete only after each has been polished.
-    return [pose for poses in each_frame("Placing the heart model", best_of, len(BUILDS)) for pose in poses]
+    return [pose for poses in each_of("Placing the heart model", best_of, BUILDS) for pose in poses]

@@ -12,7 +12,7 @@ from chordae.analyses.ct.shape_fit import LEAST_SUPPORT, ShapeFit, fit_shape, st
 from chordae.core.arrays import Array, Points
 from chordae.core.errors import Refusal
 from chordae.core.grid import Grid
-from chordae.core.threads import each_frame
+from chordae.core.threads import each_of
 
 WORKING_MM = 1.0
 OVERVIEW_MM = 2.0
@@ -93,15 +93,15 @@ def _candidates(overview: Array, grid: Grid, upright: bool) -> list[tuple[ShapeF
         if levels and levels.blood >= LEAST_BLOOD_HU and levels.contrast >= LEAST_CONTRAST_HU:
             starts.append((start_from(pose), pose.score, levels))
 
-    def fitted(n: int) -> tuple[float, ShapeFit, Levels]:
-        start, score, levels = starts[n]
+    def fitted(entry: tuple[ShapeFit, float, Levels]) -> tuple[float, ShapeFit, Levels]:
+        start, score, levels = entry
         ramp = levels.ramp(overview)
         # At this resolution the walls between two bright chambers are faint, so they are deepened.
         lumen = np.clip(1.25 * (ramp - np.float32(1.5) * dark_sheets(ramp, 1)), 0, 255).astype(np.uint8)
         fit = fit_shape(lumen, grid, fit_shape(lumen, grid, start))
         return score * fit.support, fit, levels
 
-    ranked = each_frame("Fitting the heart model", fitted, len(starts))
+    ranked = each_of("Fitting the heart model", fitted, starts)
     ranked.sort(key=lambda entry: -entry[0])
     kept: list[tuple[ShapeFit, Levels]] = []
     for quality, fit, levels in ranked:

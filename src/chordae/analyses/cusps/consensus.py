@@ -17,7 +17,7 @@ from chordae.analyses.cusps.references import Reference
 from chordae.analyses.cusps.settings import Settings
 from chordae.core.arrays import Array, Floats, Integers
 from chordae.core.grid import Grid
-from chordae.core.threads import each_frame
+from chordae.core.threads import each_of
 
 AFFINE = Stage(1.6, 3.5, 12, 0.004)
 EMPHASIS = 2.0
@@ -76,22 +76,22 @@ def consensus(
     target, view = cut_out(volume, grid, box, EMPHASIS)
     first, *later = stages(settings)
 
-    def coarsely(n: int) -> tuple[Warp, float]:
-        start = references[n].seen_from(location.points, location.mirrored)
-        affine = register_affine(target, references[n].image, start, [AFFINE], TETHER)[0]
-        return register(target, references[n].image, Warp(affine), [first])
+    def coarsely(reference: Reference) -> tuple[Warp, float]:
+        start = reference.seen_from(location.points, location.mirrored)
+        affine = register_affine(target, reference.image, start, [AFFINE], TETHER)[0]
+        return register(target, reference.image, Warp(affine), [first])
 
-    rough = each_frame("Aligning atlases", coarsely, len(references))
+    rough = each_of("Aligning atlases", coarsely, references)
     chosen = np.argsort([-match for _, match in rough], kind="stable")[: settings.atlas_count]
 
     def finely(n: int) -> tuple[float, Floats, Integers]:
-        reference = references[chosen[n]]
-        warp, match = register(target, reference.image, rough[chosen[n]][0], later)
+        reference = references[n]
+        warp, match = register(target, reference.image, rough[n][0], later)
         grey, grey_grid = reference.image.level(settings.voxel_size)
         labels = warp.pull_labels(reference.labels, reference.label_grid, box)
         return match, warp.pull(grey[None], grey_grid, box)[0], labels
 
-    done = sorted(each_frame("Deforming atlases", finely, len(chosen)), key=lambda found: -found[0])
+    done = sorted(each_of("Deforming atlases", finely, chosen), key=lambda found: -found[0])
     _, images, candidates = zip(*done, strict=True)
     fusion = Fusion(settings.patch_radius, settings.search_radius, settings.fusion_ridge, settings.fusion_power)
     return Consensus(location, box, target.level(settings.voxel_size)[0], view, [*images], [*candidates], fusion)
@@ -106,7 +106,7 @@ def consensus_either_way(
     settings: Settings,
 ) -> Consensus:
     """With the atlases as they are or mirrored, whichever they agree on. A root looks much alike from both ends."""
-    locations = each_frame("Finding the root", lambda n: locate(volume, grid, given, hands[n], references), len(hands))
+    locations = each_of("Finding the root", lambda hand: locate(volume, grid, given, hand, references), hands)
     best = max(location.score for location in locations)
     tried = [consensus(volume, grid, one, references, settings) for one in locations if one.score > best - CLEAR_LEAD]
 

@@ -15,7 +15,7 @@ from chordae.analyses.cusps.references import Reference
 from chordae.core.arrays import Array, Vector
 from chordae.core.image import Image
 from chordae.core.progress import track
-from chordae.core.threads import each_frame
+from chordae.core.threads import each_of
 
 TRACKING = (Stage(3.0, 8.0, 20, 0.1), Stage(1.6, 4.0, 15, 0.05))
 """Nearly rigid, so that the wall is followed and not the cusps."""
@@ -46,12 +46,12 @@ def frame_of_points(scan: Image, given: Landmarks, references: Sequence[Referenc
     if len(frames) == 1:
         return frames[0]
 
-    def fit(n: int) -> float:
-        volume, few = scan.read(frames[n]), spread(references, 5)
+    def fit(frame: int) -> float:
+        volume, few = scan.read(frame), spread(references, 5)
         score = max(locate(volume, scan.grid, given, mirrored, few, GLANCE).score for mirrored in (False, True))
-        return score + BENEFIT_OF_DOUBT * (frames[n] == likely)
+        return score + BENEFIT_OF_DOUBT * (frame == likely)
 
-    return frames[int(np.argmax(each_frame("Finding the points' frame", fit, len(frames))))]
+    return frames[int(np.argmax(each_of("Finding the points' frame", fit, frames)))]
 
 
 def follow(scan: Image, location: Location, start: int, end: int) -> Iterator[tuple[int, Array, Location]]:

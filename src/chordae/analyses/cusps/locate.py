@@ -14,7 +14,7 @@ from chordae.analyses.cusps.references import Reference
 from chordae.core.arrays import Array
 from chordae.core.atlas import HINGES
 from chordae.core.grid import Grid
-from chordae.core.threads import each_frame
+from chordae.core.threads import each_of
 
 STAGES = (Stage(2.4, 6.0, 15, 0.02), Stage(1.6, 3.5, 15, 0.004))
 TETHER = 0.003
@@ -75,11 +75,11 @@ def naming_scores(
     image, asked = root_image(volume, grid, location.pose), spread(references, MOST_ASKED)
     orders = list(permutations(range(3)))
 
-    def score(n: int) -> float:
-        hinges = {name: location.points[HINGES[cusp]] for name, cusp in zip(HINGES, orders[n], strict=True)}
+    def score(order: tuple[int, ...]) -> float:
+        hinges = {name: location.points[HINGES[cusp]] for name, cusp in zip(HINGES, order, strict=True)}
         # Exchanging two names mirrors the valve, and passing all three round does not.
-        two_exchanged = (orders[n][0] + 1) % 3 != orders[n][1]
+        two_exchanged = (order[0] + 1) % 3 != order[1]
         starts = [(one.image, one.seen_from(hinges, location.mirrored != two_exchanged)) for one in asked]
         return float(np.mean([register_affine(image, *start, SURROUNDINGS, TETHER)[1] for start in starts]))
 
-    return dict(zip(orders, each_frame("Checking the cusps' names", score, len(orders)), strict=True))
+    return dict(zip(orders, each_of("Checking the cusps' names", score, orders), strict=True))

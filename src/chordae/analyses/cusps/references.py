@@ -24,7 +24,7 @@ from chordae.core.arrays import Integers
 from chordae.core.atlas import Atlas
 from chordae.core.errors import Refusal
 from chordae.core.grid import Grid
-from chordae.core.threads import each_frame
+from chordae.core.threads import each_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,4 +62,4 @@ class Reference:
 
 
 def prepared(atlases: Sequence[Atlas]) -> list[Reference]:
-    return each_frame("Preparing atlases", lambda n: Reference.of(atlases[n]), len(atlases))
+    return each_of("Preparing atlases", Reference.of, atlases)

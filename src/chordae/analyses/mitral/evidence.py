@@ -13,7 +13,7 @@ from chordae.analyses.mitral.view import View, views_of
 from chordae.core.arrays import Floats, Vector
 from chordae.core.image import Image
 from chordae.core.long_axis import SHORT_AXIS
-from chordae.core.threads import each_frame
+from chordae.core.threads import each_of
 from chordae.models.network import Network
 
 REACH_MM = 28.0
@@ -73,14 +73,14 @@ def candidates(images: dict[str, Image], network: Network) -> dict[str, list[Can
         name: [one.view for one in known[name]] if name in known else views_of(long_axes[name]) for name in long_axes
     }
 
-    def search(n: int) -> list[Candidate]:
-        others = [own[0] for name, own in views.items() if name != fresh[n]]
+    def search(searched: str) -> list[Candidate]:
+        others = [own[0] for name, own in views.items() if name != searched]
         return [
             Candidate(view, find_valve(view, network, _likely(view, others, images.get(SHORT_AXIS))), network)
-            for view in views[fresh[n]]
+            for view in views[searched]
         ]
 
-    for name, found in zip(fresh, each_frame("Finding the mitral valve", search, len(fresh)), strict=True):
+    for name, found in zip(fresh, each_of("Finding the mitral valve", search, fresh), strict=True):
         _seen[long_axes[name]] = found
     return {name: _seen[image] for name, image in long_axes.items()}
 

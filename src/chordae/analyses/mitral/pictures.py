@@ -3,7 +3,7 @@
 from chordae.analyses.mitral.annulus import Tracked
 from chordae.core.arrays import Floats
 from chordae.core.long_axis import VIEW_NAMES, WALLS
-from chordae.core.threads import each_frame
+from chordae.core.threads import each_of
 from chordae.core.views import Cut, Overlay
 from chordae.measure.rings import closed_path
 from chordae.measure.slice_cuts import grey
@@ -12,8 +12,7 @@ PIXELS, PIXEL_MM, BELOW_VALVE_MM = 176, 0.9, 22.0
 
 
 def view_cuts(tracked: dict[str, Tracked], phases: Floats) -> list[Cut]:
-    names = list(tracked)
-    return each_frame("Drawing the views", lambda n: _cut(names[n], tracked[names[n]], phases), len(names))
+    return each_of("Drawing the views", lambda name: _cut(name, tracked[name], phases), tracked)
 
 
 def _cut(name: str, own: Tracked, phases: Floats) -> Cut:

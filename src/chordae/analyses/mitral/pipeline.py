@@ -20,7 +20,7 @@ from chordae.core.image import Image
 from chordae.core.long_axis import VIEW_NAMES, VIEW_POINTS
 from chordae.core.request import Request
 from chordae.core.result import AnalysisResult
-from chordae.core.threads import each_frame
+from chordae.core.threads import each_of
 from chordae.measure.function import indexed
 from chordae.measure.mitral_features import annulus_ellipse
 from chordae.models.network import load_network
@@ -36,13 +36,13 @@ def segment(scan: Image, request: Request[Settings]) -> Annulus:
             "No mitral valve was found in any long-axis view: they may show the right heart, or not be "
             "bright-blood cines. Choose others with --series, or give both points of a view with --points."
         )
-    names, firsts = list(chosen), first_hinges(chosen, given, scan.orientation_known)
+    firsts = first_hinges(chosen, given, scan.orientation_known)
 
-    def track(n: int) -> tuple[Tracked, list[Finding]]:
-        return _track_view(names[n], chosen[names[n]], firsts[names[n]], given, request.settings)
+    def track(name: str) -> tuple[Tracked, list[Finding]]:
+        return _track_view(name, chosen[name], firsts[name], given, request.settings)
 
     annulus = Annulus(scan.grid, np.zeros((0, 0, 0, 0), np.uint8))
-    for name, (tracked, findings) in zip(names, each_frame("Tracking the hinges", track, len(names)), strict=True):
+    for name, (tracked, findings) in zip(chosen, each_of("Tracking the hinges", track, chosen), strict=True):
         annulus.views[name], annulus.tracked[name] = request.views[chosen[name].key], tracked
         annulus.points |= {point: tracked.points[:, [side]] for side, point in enumerate(VIEW_POINTS[name])}
         annulus.findings += findings

@@ -13,7 +13,7 @@ from scipy import ndimage
 from chordae.algorithms.viterbi import best_path
 from chordae.analyses.scar.ring_scores import INNER, RADII_MM, STEP_MM, THICKNESS, ray_features, ring_scores
 from chordae.core.arrays import Floats, Integers
-from chordae.core.threads import each_frame
+from chordae.core.threads import each_of
 from chordae.measure.stack import Stack
 from chordae.measure.wall import RAY_ANGLES
 from chordae.models.wall_templates import draw_rings
@@ -55,7 +55,7 @@ def fit_rings(stack: Stack, axis: Floats, rough: Floats | None = None) -> Rings:
     images = _graded([window.cut(plane) for window, plane in zip(windows, stack.frames[0], strict=True)], rough)
     shifts_mm = np.array(list(product(SHIFTS_MM, SHIFTS_MM)))
     places = (PIXELS - 1) / 2 + shifts_mm / PIXEL_MM
-    scores = np.array(each_frame("First rings", lambda index: _circle_scores(images[index], places), len(images)))
+    scores = np.array(each_of("First rings", lambda image: _circle_scores(image, places), images))
     scores -= OFF_AXIS_COST * np.square(shifts_mm).sum(axis=1)[:, None, None]
     circles = _best_circles(scores.reshape(len(axis), len(SHIFTS_MM), -1, *scores.shape[2:]), stack.slice_mm)
     fits = []
