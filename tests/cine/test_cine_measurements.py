@@ -12,6 +12,7 @@ from chordae.core.image import Image, Timing
 from chordae.core.labels import Label
 from chordae.measure.segments import find_bearing, segment_map
 from tests.cine.phantom import BEAT_MS, DOWN, LENGTH_MM, make_phantom, whole_beat
+from tests.findings import codes
 
 PAIR = make_phantom()
 STILL_RIGHT = "rv-does-not-empty"
@@ -26,10 +27,6 @@ def measured(phantom, labels=None, **options):
 
 def values(result):
     return {name: found.value for name, found in result.measurements.items()}
-
-
-def codes(result, level=None):
-    return {finding.code for finding in result.findings if level in (None, finding.level)}
 
 
 def test_volumes_and_mass_match_the_geometry():

@@ -13,6 +13,7 @@ from chordae.classifier.feature_files import read_features
 from chordae.classifier.gather import gather
 from chordae.classifier.model_file import checksum
 from chordae.cli.commands import app
+from tests.findings import codes
 
 FROZEN = Path(__file__).with_name("model-format-1.json")
 
@@ -28,10 +29,6 @@ def saved(frame, path, **options):
     path.parent.mkdir(parents=True, exist_ok=True)
     frame.to_csv(path, **{"index": False} | options)
     return path
-
-
-def codes(summary):
-    return {finding.code for finding in summary.findings}
 
 
 def test_the_simulated_workflow_says_that_it_is_one(tmp_path, monkeypatch):

@@ -10,13 +10,10 @@ from chordae.core.image import Image, Timing
 from chordae.core.labels import Label
 from chordae.evaluation.points import distance_between, distance_to_ring, frame_distances
 from tests.algorithms.meshes import enclosed_volume
+from tests.findings import codes
 
 RINGS = ("mitral_annulus", "aortic_annulus")
 FUNCTION = {"lv_edv", "lv_esv", "lv_sv", "lv_ef", "mapse", "aortic_excursion", "lv_long_axis_strain"}
-
-
-def codes(result):
-    return {finding.code for finding in result.findings}
 
 
 def test_a_beat_gives_the_true_rings_and_named_points(beat, beat_result):

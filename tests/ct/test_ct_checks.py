@@ -7,10 +7,7 @@ import chordae
 from chordae.core.errors import Refusal
 from chordae.core.grid import Grid
 from chordae.core.image import Image
-
-
-def codes(result):
-    return {finding.code for finding in result.findings}
+from tests.findings import codes
 
 
 def with_frame(study, volume, grid=None):

@@ -17,10 +17,7 @@ from chordae.evaluation.atlases import label_scores
 from chordae.io import read_labels
 from chordae.io.atlases import write_atlases
 from chordae.simulate.echo import simulate_echo
-
-
-def codes(result):
-    return {finding.code for finding in result.findings}
+from tests.findings import codes
 
 
 def dice(result, echo, frame=0):

@@ -51,7 +51,3 @@ def save_text(path, text):
 
 def values(summary):
     return {name: found.value for name, found in summary.measurements.items()}
-
-
-def codes(summary):
-    return {finding.code for finding in summary.findings}

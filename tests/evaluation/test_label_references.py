@@ -7,7 +7,8 @@ import chordae
 from chordae import Refusal, evaluate
 from chordae.core.grid import Grid
 from chordae.evaluation.masks import dice
-from tests.evaluation.saved import CENTRE, GRID, analysis, codes, heart, save_labels, save_result, values
+from tests.evaluation.saved import CENTRE, GRID, analysis, heart, save_labels, save_result, values
+from tests.findings import codes
 
 BEAT = (heart(12), heart(10), heart(8))
 EMPTY = 0 * BEAT[0]

@@ -10,7 +10,8 @@ from typer.testing import CliRunner
 from chordae import Refusal, evaluate
 from chordae.cli.commands import app
 from chordae.core.result import Curve
-from tests.evaluation.saved import analysis, codes, heart, save_labels, save_result, save_text, values
+from tests.evaluation.saved import analysis, heart, save_labels, save_result, save_text, values
+from tests.findings import codes
 
 ANGLES = np.linspace(0, 2 * np.pi, 90, endpoint=False)
 RING = np.c_[15 * np.cos(ANGLES) + 60, 15 * np.sin(ANGLES), 0 * ANGLES]

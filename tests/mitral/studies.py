@@ -19,10 +19,6 @@ def moved(image: Image, turn=None, shift=0.0) -> Image:
     return replace(image, grid=Grid.from_axes(image.grid.shape, affine[:3, 3] @ turn + shift, affine[:3, :3].T @ turn))
 
 
-def codes(result, level=None) -> set[str]:
-    return {finding.code for finding in result.findings if level in (None, finding.level)}
-
-
 def worst_point_error(result, points) -> float:
     """The largest of the points' mean distances."""
     return max(float(np.linalg.norm(result.points[name] - track, axis=-1).mean()) for name, track in points.items())

@@ -15,7 +15,8 @@ from chordae.core.image import Timing
 from chordae.core.long_axis import POINT_NAMES
 from chordae.io.points import read_points
 from chordae.measure.mitral_features import FEATURE_NAMES
-from tests.mitral.studies import codes, moved, with_views, worst_point_error
+from tests.findings import codes
+from tests.mitral.studies import moved, with_views, worst_point_error
 
 
 def test_simulated_study_is_measured_without_clicks(simulated, result):

@@ -8,7 +8,8 @@ import pytest
 import chordae
 from chordae.analyses.mitral import evidence
 from chordae.core.long_axis import POINT_NAMES
-from tests.mitral.studies import codes, worst_point_error
+from tests.findings import codes
+from tests.mitral.studies import worst_point_error
 
 
 def test_points_on_one_frame_are_tracked_round_the_beat(simulated):

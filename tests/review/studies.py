@@ -28,7 +28,3 @@ def on_disk(phantom: Phantom, folder):
 
 def values(result) -> dict[str, float]:
     return {name: found.value for name, found in result.measurements.items()}
-
-
-def codes(result) -> set[str]:
-    return {finding.code for finding in result.findings}

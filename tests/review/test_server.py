@@ -116,8 +116,6 @@ def test_every_point_has_its_line_of_help():
 @pytest.mark.skipif(sys.platform == "win32", reason="sends a POSIX signal")
 @pytest.mark.parametrize("ending", ["SIGTERM", "SIGHUP"])
 def test_the_command_serves_a_result_and_keeps_unsaved_corrections_when_it_is_ended(tmp_path, ending):
-    if signal.getsignal(signal.Signals[ending]) == signal.SIG_IGN:
-        pytest.skip("the tests run under nohup")
     pair = make_phantom()
     scan, labels = on_disk(pair, tmp_path / "study")
     chordae.cine(scan, labels=labels).save(tmp_path / "out")

@@ -46,7 +46,3 @@ def contours(phantom: Phantom):
 
 def percent(mask: np.ndarray) -> float:
     return 100 * mask.sum() / np.sum(HEALTHY.labels == Label.MYOCARDIUM)
-
-
-def codes(result) -> set[str]:
-    return {finding.code for finding in result.findings}

@@ -5,7 +5,8 @@ import pytest
 
 import chordae
 from chordae.core.labels import Label
-from tests.scar.scans import BLOOD, HEALTHY, NOISE, codes, contours, enhanced, patch, percent
+from tests.findings import codes
+from tests.scar.scans import BLOOD, HEALTHY, NOISE, contours, enhanced, patch, percent
 
 INFARCT = patch(270, 45)
 WAYS = ("scar_percent", "scar_percent_nsd", "scar_percent_fwhm")

@@ -13,7 +13,8 @@ from chordae.evaluation.masks import dice
 from chordae.measure.ventricle import wall_mask
 from chordae.simulate.dicom import export, save
 from tests.cine.phantom import make_phantom
-from tests.scar.scans import BLOOD, codes, contours, enhanced, patch, percent
+from tests.findings import codes
+from tests.scar.scans import BLOOD, contours, enhanced, patch, percent
 
 INFARCT = patch(250, 45, (0, 0.75))
 both_methods = pytest.mark.parametrize("method", ["network", "random-walk"])
